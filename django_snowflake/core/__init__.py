@@ -1,0 +1,1 @@
+"""Layouts, grants and the generator. Nothing here imports Django or does I/O."""

@@ -1,0 +1,46 @@
+"""What a generator has to tell its operator."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, Literal, get_args
+
+Kind = Literal[
+    "clock_rollback",
+    "clock_skew",
+    "worker_changed",
+    "pool_exhausted",
+    "store_failed",
+    "fallback_entered",
+    "fallback_left",
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+@dataclass(frozen=True)
+class Alert:
+    kind: Kind
+    message: str
+    details: Mapping[str, Any]
+
+
+class Outbox:
+    """Holds alerts raised under a lock until it is released, since a listener may draw IDs."""
+
+    def __init__(self, listener: Callable[[Alert], None]) -> None:
+        self._listener = listener
+        self._waiting: deque[Alert] = deque()
+        self.counts: Counter[str] = Counter()
+
+    def add(self, kind: Kind, message: str, **details: Any) -> None:
+        self.counts[kind] += 1
+        self._waiting.append(Alert(kind, message, MappingProxyType(details)))
+
+    def deliver(self) -> None:
+        while self._waiting:
+            try:
+                alert = self._waiting.popleft()
+            except IndexError:  # Another thread took the last one.
+                return
+            self._listener(alert)
