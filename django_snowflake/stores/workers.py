@@ -1,0 +1,185 @@
+"""Listing, assigning and releasing worker IDs, and changing a store's layout."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from ..core.grants import Terms
+from ..core.layout import Layout
+from ..core.parsing import brief
+from ..exceptions import AssignmentError, InvalidArgument, LayoutMismatch
+from .base import Store
+from .records import Charter, Mark, worker_of_key
+from .rules import FALLBACK_NAME, admit, leasable_spans, named_by_operator, shared_worker
+
+MAX_NAME_LENGTH = 253  # That of a host name.
+
+
+@dataclass(frozen=True)
+class Worker:
+    id: int
+    name: str | None
+    holder: str | None
+    """The host and pid that last raised the mark."""
+    mark: float | None
+    """Seconds from now to the mark: positive while a grant is live."""
+
+    @property
+    def live(self) -> bool:
+        return self.mark is not None and self.mark > 0
+
+
+def list_workers(store: Store, terms: Terms) -> list[Worker]:
+    return _workers(store, store.load_charter() or Charter(terms.layout))
+
+
+def count_free(store: Store, terms: Terms, workers: list[Worker]) -> int:
+    """How many of the pool's IDs could be leased now. Raises if the store refuses the terms."""
+    spans = leasable_spans(admit(store.load_charter(), terms), terms.pool)
+    live = [worker.id for worker in workers if worker.live]
+    return sum(len(span) - sum(worker_id in span for worker_id in live) for span in spans)
+
+
+def assign(store: Store, terms: Terms, name: str, worker_id: int | None = None) -> Worker:
+    _check_name(name)
+
+    def amend(old: Charter | None) -> Charter:
+        charter = admit(old, terms)
+        held = _id_of(charter, name)
+        if held is not None and worker_id not in (None, held):
+            raise AssignmentError(f"{name!r} already has worker {held}. Release the name first.")
+        if held is not None:
+            return charter
+        chosen = _idle_worker(store, charter, terms) if worker_id is None else worker_id
+        _check_assignable(charter, terms, chosen)
+        return replace(charter, names={**charter.names, chosen: name})
+
+    charter = store.amend_charter(amend)
+    return next(worker for worker in _workers(store, charter) if worker.name == name)
+
+
+def release(store: Store, name: str) -> None:
+    """Free a name. Its mark stays, so the next holder starts above every ID issued under it."""
+
+    def amend(charter: Charter | None) -> Charter:
+        if charter and name == FALLBACK_NAME and charter.fallback_pools:
+            return replace(charter, fallback_pools=())
+        if not charter or _id_of(charter, name) is None:
+            raise AssignmentError(
+                f"No worker is named {brief(name)}. See `manage.py snowflake_worker list`."
+            )
+        names = {worker_id: held for worker_id, held in charter.names.items() if held != name}
+        return replace(charter, names=names)
+
+    store.amend_charter(amend)
+
+
+def adopt_layout(store: Store, layout: Layout, force: bool = False) -> None:
+    """Switch to `layout` in two steps: shut the old one out, then start above its last mark."""
+
+    def shut_out(charter: Charter | None) -> Charter:
+        if charter is None:
+            return Charter(layout)
+        if charter.layout == layout:
+            return charter
+        if charter.previous_layout is not None:
+            raise LayoutMismatch(f"Finish adopting the layout ({charter.layout}) first.")
+        if not force and not _sorts_above(layout, charter.layout, _issued_until(store, charter)):
+            raise LayoutMismatch(
+                f"IDs in the new layout ({layout}) would not all sort above those in the old "
+                f"({charter.layout}), and could equal them. Choose an earlier epoch or fewer "
+                "time bits; or pass --force if no old ID is in use."
+            )
+        if stranded := [name for id_, name in charter.names.items() if id_ not in layout.workers]:
+            raise LayoutMismatch(
+                f"The worker ID of {stranded[0]!r} does not fit the new layout. Release it first."
+            )
+        generation = charter.generation + 1
+        return Charter(layout, charter.names, generation=generation, previous_layout=charter.layout)
+
+    def reopen(charter: Charter | None) -> Charter:
+        if charter is None or charter.previous_layout is None:
+            return charter or Charter(layout)
+        old = Charter(charter.previous_layout, generation=charter.generation - 1)
+        first_tick = max(0, charter.layout.tick_at(_issued_until(store, old)) + 1)
+        return replace(charter, first_tick=first_tick, previous_layout=None)
+
+    store.amend_charter(shut_out)
+    store.amend_charter(reopen)
+
+
+def _sorts_above(new: Layout, old: Layout, until_ms: int) -> bool:
+    if not (new.sorts_by_time and old.sorts_by_time):
+        return False
+    first_new = (new.tick_at(until_ms) + 1) << new.shifts["time"]
+    past_old = min(old.tick_at(until_ms - 1) + 1, old.end_tick) << old.shifts["time"]
+    return past_old <= first_new <= new.max_id
+
+
+def _issued_until(store: Store, charter: Charter) -> int:
+    """The end of the last tick in which an ID may have been granted."""
+    layout = charter.layout
+    ticks = [mark.position // layout.per_tick for mark in _marks(store, charter).values()]
+    now_tick = layout.tick_at(max(_now_ms(store), store.forgotten_until_ms()))
+    return layout.start_of(max(now_tick, charter.first_tick, *ticks) + 1)
+
+
+def _marks(store: Store, charter: Charter) -> dict[int, Mark]:
+    return {
+        worker_of_key(key): Mark.load(key, text, charter.layout)
+        for key, text in store.scan(charter.mark_prefix).items()
+    }
+
+
+def _workers(store: Store, charter: Charter) -> list[Worker]:
+    layout, marks, now_ms = charter.layout, _marks(store, charter), _now_ms(store)
+
+    def describe(worker_id: int) -> Worker:
+        name, mark = charter.names.get(worker_id), marks.get(worker_id)
+        if mark is None:
+            return Worker(worker_id, name, None, None)
+        ahead_ms = layout.start_of(mark.position // layout.per_tick) - now_ms
+        return Worker(worker_id, name, mark.holder, ahead_ms / 1000)
+
+    return [describe(worker_id) for worker_id in sorted({*marks, *charter.names})]
+
+
+def _now_ms(store: Store) -> int:
+    return store.now_ms() or int(time.time() * 1000)
+
+
+def _id_of(charter: Charter, name: str) -> int | None:
+    return next((worker_id for worker_id, held in charter.names.items() if held == name), None)
+
+
+def _idle_worker(store: Store, charter: Charter, terms: Terms) -> int:
+    live = {worker.id for worker in _workers(store, charter) if worker.live}
+    for worker_id in chain(*leasable_spans(charter, terms.pool)):
+        if worker_id not in live:
+            return worker_id
+    raise AssignmentError("No worker ID is free. Release a name, or widen WORKER_POOL.")
+
+
+def _check_assignable(charter: Charter, terms: Terms, worker_id: int) -> None:
+    last = shared_worker(charter, terms.pool) - 1
+    if named_by_operator(charter, worker_id):
+        raise AssignmentError(
+            f"Worker {worker_id} is taken by {charter.names[worker_id]!r}. "
+            "Release that name, or choose another ID."
+        )
+    if not terms.pool.start <= worker_id <= last or charter.for_fallback(worker_id):
+        raise AssignmentError(
+            f"Worker {brief(worker_id)} is outside the pool. Choose from {terms.pool.start} to "
+            f"{last}, avoiding any fallback's pool; the pool's last ID is kept for sharing."
+        )
+
+
+def _check_name(name: str) -> None:
+    reserved = name == FALLBACK_NAME or name.startswith("WORKER_ID=")
+    if reserved or not name.strip() or len(name) > MAX_NAME_LENGTH or not name.isprintable():
+        raise InvalidArgument(
+            f"{brief(name)} cannot name a worker. Use 1 to {MAX_NAME_LENGTH} printable "
+            f"characters, other than {FALLBACK_NAME!r} and 'WORKER_ID=...'."
+        )

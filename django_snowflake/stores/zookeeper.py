@@ -1,0 +1,105 @@
+"""Persistent znodes under one path. No mark depends on a session."""
+
+from typing import Any
+
+from kazoo.client import KazooClient
+from kazoo.exceptions import BadVersionError, NodeExistsError, NoNodeError
+from kazoo.security import make_digest_acl
+
+from ..exceptions import ConfigurationError
+from .base import Store
+from .urls import parse_address
+
+_EXAMPLE = "zookeeper://USER:PASSWORD@HOST:2181,HOST:2181/PATH"
+
+
+class ZooKeeperStore(Store):
+    def __init__(self, url: str, timeout: float) -> None:
+        super().__init__(url, timeout)
+        self._address = address = parse_address(url, 2181, (), _EXAMPLE)
+        self._root = "/" + (address.path or "django_snowflake")
+        bad_path = {"", ".", ".."} & set(self._root[1:].split("/"))
+        if bad_path or bool(address.username) != bool(address.password):
+            raise ConfigurationError(f"The store URL is malformed. Write it as {_EXAMPLE}.")
+        self._client: Any = None
+
+    def read(self, key: str) -> str | None:
+        return self._get(key)[0]
+
+    def scan(self, prefix: str) -> dict[str, str]:
+        client = self._connected()
+        try:
+            keys = client.get_children_async(self._root).get(timeout=self.timeout)
+        except NoNodeError:
+            return {}
+        asked = {key: client.get_async(self._path(key)) for key in keys if key.startswith(prefix)}
+        return {key: _text(reply.get(timeout=self.timeout)[0]) for key, reply in asked.items()}
+
+    def swap(self, key: str, old: str | None, new: str) -> bool:
+        if old is None:
+            return self._create(key, new)
+        text, version = self._get(key)
+        if text != old:
+            return False
+        try:
+            self._set(key, new, version)
+        except BadVersionError:
+            return False
+        return True
+
+    def now_ms(self) -> int:
+        # ZooKeeper tells the time only by stamping a write.
+        try:
+            return self._set("clock", "", version=-1)
+        except NoNodeError:
+            self._create("clock", "")
+            return self._set("clock", "", version=-1)
+
+    def close(self) -> None:
+        if self._client is not None:
+            self._client.stop()
+            self._client.close()
+
+    def _path(self, key: str) -> str:
+        return f"{self._root}/{key}"
+
+    def _get(self, key: str) -> tuple[str | None, int]:
+        try:
+            data, stat = self._connected().get_async(self._path(key)).get(timeout=self.timeout)
+        except NoNodeError:
+            return None, 0
+        return _text(data), stat.version
+
+    def _set(self, key: str, text: str, version: int) -> int:
+        reply = self._connected().set_async(self._path(key), text.encode(), version)
+        return int(reply.get(timeout=self.timeout).mtime)
+
+    def _create(self, key: str, text: str) -> bool:
+        reply = self._connected().create_async(self._path(key), text.encode(), makepath=True)
+        try:
+            reply.get(timeout=self.timeout)
+        except NodeExistsError:
+            return False
+        return True
+
+    def _connected(self) -> Any:
+        if self._client is None:
+            address, access = self._address, {}
+            if address.username:
+                access = {
+                    "auth_data": [("digest", f"{address.username}:{address.password}")],
+                    "default_acl": [make_digest_acl(address.username, address.password, all=True)],
+                }
+            hosts = [
+                f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+                for host, port in address.hosts
+            ]
+            self._client = KazooClient(",".join(hosts), timeout=self.timeout, **access)
+            self._client.start(timeout=self.timeout)
+            # This server may lag behind the one that took our last write.
+            self._client.sync_async("/").get(timeout=self.timeout)
+        return self._client
+
+
+def _text(data: bytes | None) -> str:
+    return (data or b"").decode(errors="replace")
