@@ -1,0 +1,224 @@
+"""`settings.SNOWFLAKE`, validated."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, get_args
+
+from django.conf import settings
+
+from .core.grants import Terms
+from .core.layout import Layout
+from .core.options import Options, Policy
+from .core.parsing import MAX_COUNT, brief
+from .core.segments import Steps, check_tag
+from .exceptions import ConfigurationError, SnowflakeError
+from .stores.locating import is_redis, locate
+from .stores.urls import SecretURL
+
+DEFAULTS: dict[str, Any] = {
+    "LAYOUT": "default",
+    "STORE": "auto",
+    "WORKER_ID": None,
+    "WORKER_POOL": None,
+    "WINDOW": Options.window,
+    "TIMEOUT": Options.timeout,
+    "ROLLBACK": Options.rollback,
+    "ROLLBACK_TOLERANCE": Options.rollback_tolerance,
+    "MAX_CLOCK_SKEW": Options.max_clock_skew,
+    "STRICT_CLOCK": Options.strict_clock,
+    "FALLBACK": None,
+    "SEGMENT_STORE": "auto",
+    "SEGMENT_STEP": (Steps.minimum, Steps.maximum),
+    "SEGMENT_STEPS": {},
+}
+_LONGEST_DURATION = 3600
+
+
+@dataclass(frozen=True)
+class Config:
+    options: Options
+    store: SecretURL
+    fallback_store: SecretURL | None
+    segment_store: SecretURL
+    default_steps: Steps
+    steps: Mapping[str, Steps]
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.options.layout, self.options.pool, self.options.fallback_pool)
+
+    def steps_of(self, tag: str) -> Steps:
+        return self.steps.get(tag, self.default_steps)
+
+
+@cache
+def config() -> Config:
+    conceal_passwords()
+    given = _mapping("SNOWFLAKE", getattr(settings, "SNOWFLAKE", {}), DEFAULTS)
+    values = {**DEFAULTS, **given}
+    with _blaming("LAYOUT"):
+        layout = Layout.parse(values["LAYOUT"])
+    with _blaming("FALLBACK"):
+        fallback_store, fallback_pool = _fallback(values["FALLBACK"], layout)
+    with _blaming("WORKER_POOL"):
+        pool = _main_pool(values["WORKER_POOL"], layout, fallback_pool)
+    with _blaming("WORKER_ID"):
+        worker_id = _worker_id(values["WORKER_ID"], pool, fallback_pool)
+    with _blaming("ROLLBACK"):
+        rollback = _choice(values["ROLLBACK"], get_args(Policy))
+    with _blaming("STRICT_CLOCK"):
+        strict_clock = _choice(values["STRICT_CLOCK"], (True, False))
+    options = Options(
+        layout,
+        pool,
+        fallback_pool,
+        worker_id,
+        window=_seconds(values, "WINDOW", least=0.01),
+        timeout=_seconds(values, "TIMEOUT", least=0.01),
+        rollback=rollback,
+        rollback_tolerance=_seconds(values, "ROLLBACK_TOLERANCE", least=0),
+        max_clock_skew=_seconds(values, "MAX_CLOCK_SKEW", least=0.001),
+        strict_clock=strict_clock,
+    )
+    with _blaming("STORE"):
+        store = _store(values["STORE"])
+    with _blaming("SEGMENT_STORE"):
+        segment_store = _store(values["SEGMENT_STORE"], for_counters=True)
+    with _blaming("SEGMENT_STEP"):
+        default_steps = _steps(values["SEGMENT_STEP"])
+    with _blaming("SEGMENT_STEPS"):
+        steps = _steps_by_tag(values["SEGMENT_STEPS"])
+    return Config(options, store, fallback_store, segment_store, default_steps, steps)
+
+
+def conceal_passwords() -> None:
+    """Django's debug page and error mails list the settings, and know no URL as a secret."""
+    top = getattr(settings, "SNOWFLAKE", None)
+    if not isinstance(top, dict):
+        return
+    for section in (top, *(value for value in top.values() if isinstance(value, dict))):
+        for key, value in section.items():
+            if isinstance(value, str) and "://" in value:
+                section[key] = SecretURL(value)
+
+
+@contextmanager
+def _blaming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except SnowflakeError as error:
+        raise ConfigurationError(f'SNOWFLAKE["{key}"]: {error}') from None
+
+
+def _mapping(name: str, value: object, keys: Mapping[str, object]) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise ConfigurationError(f"{name} must be a dict, not {type(value).__name__}.")
+    for key in value:
+        if key not in keys:
+            close = difflib.get_close_matches(str(key).upper(), keys, n=1)
+            fix = f"Did you mean {close[0]!r}?" if close else f"Its keys are {', '.join(keys)}."
+            raise ConfigurationError(f"{name} has no key {brief(key)}. {fix}")
+    return value
+
+
+def _choice(value: Any, choices: tuple[object, ...]) -> Any:
+    if not any(value == choice and type(value) is type(choice) for choice in choices):
+        raise ConfigurationError(f"Use one of {', '.join(map(repr, choices))}, not {brief(value)}.")
+    return value
+
+
+def _seconds(values: Mapping[str, Any], key: str, least: float) -> float:
+    value = values[key]
+    with _blaming(key):
+        if type(value) not in (int, float) or not least <= value <= _LONGEST_DURATION:
+            raise ConfigurationError(
+                f"Give seconds, from {least} to {_LONGEST_DURATION}, not {brief(value)}."
+            )
+    return float(value)
+
+
+def _span(value: object, allowed: range) -> range:
+    match value:
+        case [low, high] if type(low) is type(high) is int and (
+            allowed[0] <= low <= high <= allowed[-1]
+        ):
+            return range(low, high + 1)
+    raise ConfigurationError(
+        f"Give (lowest, highest), within {allowed[0]} to {allowed[-1]}, not {brief(value)}."
+    )
+
+
+def _fallback(value: object, layout: Layout) -> tuple[SecretURL | None, range]:
+    if value is None:
+        return None, range(0)
+    section = _mapping("It", value, dict.fromkeys(("STORE", "WORKER_POOL")))
+    if len(section) < 2:
+        raise ConfigurationError(
+            'Give both keys, as in {"STORE": "database", "WORKER_POOL": (960, 1023)}.'
+        )
+    if section["STORE"] == "memory":
+        raise ConfigurationError('"memory" coordinates nothing. Use a file:// store instead.')
+    return _store(section["STORE"]), _span(section["WORKER_POOL"], layout.workers)
+
+
+def _main_pool(value: object, layout: Layout, fallback_pool: range) -> range:
+    if value is None:
+        if fallback_pool == layout.workers:
+            raise ConfigurationError("The fallback's pool leaves no worker ID. Narrow it.")
+        return layout.workers  # The store skips the fallback's part of it.
+    pool = _span(value, layout.workers)
+    if max(pool.start, fallback_pool.start) < min(pool.stop, fallback_pool.stop):
+        raise ConfigurationError(
+            "It overlaps the fallback's pool, so two stores could grant one ID. Make them disjoint."
+        )
+    return pool
+
+
+def _worker_id(value: object, pool: range, fallback_pool: range) -> int | None:
+    origin = "The worker ID"
+    if value is None and (text := os.environ.get("SNOWFLAKE_WORKER_ID", "").strip()):
+        value = int(text) if text.isdecimal() and len(text) < 20 else text
+        origin = "SNOWFLAKE_WORKER_ID in the environment"
+    if value is None:
+        return None
+    if type(value) is not int or value not in pool or value in fallback_pool:
+        outside = ", outside the fallback's pool" if fallback_pool else ""
+        raise ConfigurationError(
+            f"{origin} must be an integer from {pool[0]} to {pool[-1]}{outside}, "
+            f"not {brief(value)}. Leave it out to lease one."
+        )
+    return value
+
+
+def _store(value: object, for_counters: bool = False) -> SecretURL:
+    if not isinstance(value, str):
+        raise ConfigurationError(f'Give text, such as "auto", not {type(value).__name__}.')
+    if value == "auto":  # Worked out at each use; one that is never used may be unusable.
+        return SecretURL(value)
+    # Redis is refused by name too, so that nobody installs its extra only to be refused.
+    if for_counters and (is_redis(value) or not locate(value).store_class.keeps_counters):
+        raise ConfigurationError(
+            "This store can forget a counter, as Redis does in a restart, flush or failover, "
+            'and would then repeat its values. Use "database", file:// or zookeeper://.'
+        )
+    locate(value).open(timeout=1)  # Validates the URL without connecting.
+    return SecretURL(value)
+
+
+def _steps(value: object) -> Steps:
+    span = _span(value, range(1, MAX_COUNT + 1))
+    return Steps(span[0], span[-1])
+
+
+def _steps_by_tag(value: object) -> dict[str, Steps]:
+    if not isinstance(value, Mapping):
+        raise ConfigurationError('Give a dict, such as {"invoice": (1, 100)}.')
+    for tag in value:
+        check_tag(tag)
+    return {tag: _steps(span) for tag, span in value.items()}

@@ -1,0 +1,1 @@
+"""The one generator and the one set of counters of this process, and the functions over them."""

@@ -1,0 +1,66 @@
+"""The functions that `django_snowflake` exports."""
+
+from datetime import datetime
+from typing import Any
+
+from asgiref.sync import sync_to_async
+
+from ..conf import config
+from ..core.decoding import DecodedID, decode_id
+from ..core.layout import Layout
+from ..exceptions import InvalidArgument
+from .services import counters, draw, services, tap
+from .times import unix_us
+
+# The tap's own method: a wrapper around it would double the cost of a call.
+next_id = tap.next_id
+
+
+def next_ids(n: int) -> list[int]:
+    """Return `n` new IDs in increasing order."""
+    return draw(n)
+
+
+async def anext_id() -> int:
+    """Return a new ID without ever blocking the event loop."""
+    return tap.poll() or await sync_to_async(next_id, thread_sensitive=False)()
+
+
+def next_value(tag: str) -> int:
+    """Return the next value of the counter named `tag`."""
+    return counters()[tag].poll() or counters().take(tag, 1)[0]
+
+
+def next_values(tag: str, n: int) -> list[int]:
+    """Return `n` values of the counter named `tag`, increasing but not always consecutive."""
+    return counters().take(tag, n)
+
+
+def stats() -> dict[str, Any]:
+    """Return the state and the counts of this process's generator."""
+    return services().generator.stats()
+
+
+def resolve_layout(layout: object = None) -> Layout:
+    return config().options.layout if layout is None else Layout.parse(layout)
+
+
+def decode(id: int | str, layout: object = None) -> DecodedID:
+    """Take an ID apart, by the project's layout or by the preset or dict given."""
+    options, chosen = config().options, resolve_layout(layout)
+    degraded_workers = options.fallback_pool if chosen == options.layout else range(0)
+    return decode_id(id, chosen, options.skew_ms, degraded_workers)
+
+
+def id_range(start: datetime, end: datetime, layout: object = None) -> tuple[int, int]:
+    """Return the lowest and highest ID that can be issued from `start` to `end`, inclusive."""
+    chosen, start_us, end_us = resolve_layout(layout), unix_us(start), unix_us(end)
+    if start_us > end_us:
+        raise InvalidArgument(f"The period starts ({start}) after it ends ({end}). Swap the two.")
+    return chosen.ids_of_ticks(chosen.tick_at(start_us // 1000), chosen.tick_at(end_us // 1000))
+
+
+def definitely_before(a: int | str, b: int | str) -> bool:
+    """Return whether `a` was issued before `b` even if both clocks were `MAX_CLOCK_SKEW` off."""
+    first, second = decode(a), decode(b)
+    return first.dated and second.dated and first.latest < second.earliest
