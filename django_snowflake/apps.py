@@ -1,0 +1,28 @@
+from django.apps import AppConfig
+from django.core import checks
+from django.db import connections
+from django.urls import register_converter
+from django.urls.converters import get_converters
+from django.utils.translation import gettext_lazy as _
+
+from .checks import check_migrations, check_name_clash, check_settings
+from .conf import conceal_passwords
+from .converters import SnowflakeConverter
+from .fields.timestamp import add_sqlite_function
+
+
+class SnowflakeConfig(AppConfig):
+    name = "django_snowflake"
+    verbose_name = _("Snowflake IDs")
+    default_auto_field = "django.db.models.BigAutoField"
+
+    def ready(self) -> None:
+        conceal_passwords()
+        checks.register(check_settings)
+        checks.register(check_name_clash)
+        checks.register(check_migrations, checks.Tags.models)
+        if "snowflake" not in get_converters():
+            register_converter(SnowflakeConverter, "snowflake")
+        for connection in connections.all(initialized_only=True):
+            if connection.connection is not None:
+                add_sqlite_function(connection)

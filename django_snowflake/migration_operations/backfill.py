@@ -1,0 +1,129 @@
+"""Filling a column's NULLs with IDs, in batches."""
+
+from __future__ import annotations
+
+import sys
+import time
+from datetime import date, datetime
+from itertools import islice
+from typing import Any
+
+from django.db import models, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from ..core.layout import Layout
+from ..exceptions import LayoutExhausted
+from ..runtime.api import next_ids, resolve_layout
+from ..runtime.times import unix_us
+
+_PROGRESS_INTERVAL = 5
+
+
+def backfill(
+    connection: BaseDatabaseWrapper,
+    model: type[models.Model],
+    name: str,
+    date_field: str | None,
+    batch_size: int,
+) -> None:
+    """Each batch commits by itself, so a second run carries on where the first one stopped."""
+    rows: Any = models.QuerySet(model, using=connection.alias)
+    empty = rows.filter(**{f"{name}__isnull": True})
+    if date_field:
+        order = [models.F(date_field).asc(nulls_first=True), "pk"]
+        empty = empty.order_by(*order).values_list("pk", date_field)
+    else:
+        empty = empty.order_by("pk").values_list("pk", "pk")
+    progress = _Progress(f"{model._meta.label}.{name}")
+    # Code that does not know the column may add more rows meanwhile.
+    while remaining := empty.count():
+        progress.expect(remaining)
+        dater = _Dater(resolve_layout(), rows.values_list(name, flat=True), name, batch_size)
+        stream = empty.iterator(chunk_size=batch_size)
+        try:
+            while batch := list(islice(stream, batch_size)):
+                keys, dates = zip(*batch, strict=True)
+                ids = [dater.id_for(when) for when in dates] if date_field else next_ids(len(keys))
+                _write(connection, model, name, list(zip(ids, keys, strict=True)))
+                progress.advance(len(batch))
+        finally:
+            stream.close()
+
+
+def _write(connection: Any, model: Any, name: str, pairs: list[tuple[int, Any]]) -> None:
+    # One indexed UPDATE a row: bulk_update's CASE grows with the square of the batch.
+    options, quote = model._meta, connection.ops.quote_name
+    table, column = quote(options.db_table), quote(options.get_field(name).column)
+    where = " AND ".join(f"{quote(field.column)} = %s" for field in options.pk_fields)
+
+    def parameters(value: int, key: Any) -> list[Any]:
+        parts = zip(options.pk_fields, key if options.is_composite_pk else [key], strict=True)
+        return [value, *(field.get_db_prep_value(part, connection) for field, part in parts)]
+
+    with transaction.atomic(connection.alias), connection.cursor() as cursor:
+        sql = f"UPDATE {table} SET {column} = %s WHERE {where}"
+        cursor.executemany(sql, [parameters(*pair) for pair in pairs])
+
+
+class _Dater:
+    """Turns rising dates into rising IDs of the layout's last worker, avoiding the column's own.
+
+    No store grants the past, so these IDs are unique only within the column.
+    """
+
+    def __init__(self, layout: Layout, column: Any, name: str, page_size: int) -> None:
+        self._layout, self._column, self._name, self._page_size = layout, column, name, page_size
+        self._now_tick = layout.tick_at(time.time() * 1000)
+        self._position = 1  # MySQL takes 0 in a key column as "no value".
+        self._taken: set[int] = set()
+        self._known_through = -1.0
+
+    def id_for(self, when: date | None) -> int:
+        layout = self._layout
+        tick = self._tick_of(when)
+        dated = tick >= layout.first_dated_tick
+        # A row with no usable date gets a key too small to show one.
+        self._position = max(self._position, tick * layout.per_tick if dated else 0)
+        while True:
+            tick, sequence = divmod(self._position, layout.per_tick)
+            if not dated and tick >= layout.first_dated_tick:
+                raise LayoutExhausted(
+                    "Too many rows have no date, or one before the epoch. Give them dates first."
+                )
+            if tick > self._now_tick:
+                return next_ids(1)[0]  # The future is the stores' to grant.
+            self._position += 1
+            value = layout.compose(tick, layout.workers[-1], sequence)
+            if not self._is_taken(value):
+                return value
+
+    def _tick_of(self, when: date | None) -> int:
+        if when is None:
+            return 0
+        moment = when if isinstance(when, datetime) else datetime.combine(when, datetime.min.time())
+        return self._layout.tick_at(unix_us(moment) // 1000)
+
+    def _is_taken(self, value: int) -> bool:
+        if value > self._known_through or not self._layout.sorts_by_time:
+            later = self._column.filter(**{f"{self._name}__gte": value}).order_by(self._name)
+            page = list(later[: self._page_size])
+            self._taken = set(page)
+            self._known_through = page[-1] if len(page) == self._page_size else float("inf")
+        return value in self._taken
+
+
+class _Progress:
+    def __init__(self, label: str) -> None:
+        self._label = label
+        self._done = self._total = 0
+        self._shown_at = time.monotonic()
+
+    def expect(self, remaining: int) -> None:
+        self._total = self._done + remaining
+
+    def advance(self, count: int) -> None:
+        self._done += count
+        if self._done >= self._total or time.monotonic() - self._shown_at > _PROGRESS_INTERVAL:
+            self._shown_at = time.monotonic()
+            sys.stderr.write(f"\n    {self._label}: {self._done:,} of {self._total:,} rows")
+            sys.stderr.flush()
