@@ -1,0 +1,72 @@
+"""Showing IDs, their times and their parts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.contrib.admin.utils import NotRelationField, get_fields_from_path
+from django.core.exceptions import FieldDoesNotExist
+from django.db import models
+from django.utils import formats, timezone
+from django.utils.html import format_html_join
+from django.utils.translation import gettext as _
+
+from ..core.decoding import DecodedID
+from ..fields.generating import GeneratingMixin
+from ..fields.snowflake import snowflake_behind
+
+
+@dataclass(frozen=True)
+class PlainDigits:
+    """Stands in for an ID column, which the admin would group under USE_THOUSAND_SEPARATOR."""
+
+    admin_order_field: str
+    short_description: object
+    do_not_call_in_templates = True
+
+    @classmethod
+    def instead_of(cls, model: type[models.Model], name: Any) -> Any:
+        """A stand-in if `name` shows a number of ours, else `name` itself."""
+        try:
+            field = get_fields_from_path(model, model._meta.pk.attname if name == "pk" else name)[
+                -1
+            ]
+        except (FieldDoesNotExist, NotRelationField, AttributeError):
+            return name
+        shows_key = not field.is_relation or name == "pk" or name.endswith(f"{field.name}_id")
+        if shows_key and (snowflake_behind(field) or isinstance(field, GeneratingMixin)):
+            return cls(name, field.verbose_name)
+        return name
+
+    def __call__(self, row: models.Model) -> str | None:
+        value: object = row
+        for name in self.admin_order_field.split("__"):
+            value = getattr(value, name, None)
+        return None if value is None else str(value)
+
+    def __str__(self) -> str:
+        return self.admin_order_field
+
+    @property
+    def __name__(self) -> str:
+        return self.admin_order_field
+
+
+def describe(decoded: DecodedID) -> str:
+    """The timestamp in the active time zone and the other parts, as HTML."""
+    if not decoded.dated:
+        return _("This key is from before Snowflake IDs, and has no date.")
+    facts = [(_("timestamp"), _precisely(decoded.timestamp))]
+    facts += [(name, str(value)) for name, value in decoded.parts.items() if name != "time"]
+    if decoded.degraded:
+        facts.append((_("issued by"), _("the fallback store")))
+    return format_html_join(" · ", "{} <strong>{}</strong>", facts)
+
+
+def _precisely(moment: datetime) -> str:
+    local = timezone.localtime(moment)
+    return (
+        f"{formats.date_format(local)} {local:%H:%M:%S}.{local.microsecond // 1000:03} {local:%Z}"
+    )

@@ -1,0 +1,134 @@
+from __future__ import annotations
+
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from django.contrib import admin
+from django.contrib.admin.utils import flatten_fieldsets
+from django.db import models
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from ..core.parsing import parse_pasted_id
+from ..exceptions import ConfigurationError, InvalidID
+from ..fields.snowflake import snowflake_behind
+from ..runtime.api import decode
+from ..runtime.times import timestamp_of
+from .columns import PlainDigits, describe
+from .date_filter import SnowflakeDateFilter
+
+if TYPE_CHECKING:
+    _Base = admin.ModelAdmin[Any]
+else:
+    _Base = object
+
+
+class SnowflakeAdminMixin(_Base):
+    """Goes before `ModelAdmin`, `TabularInline` or `StackedInline` in an admin's bases."""
+
+    snowflake_field: str | None = None
+    """The ID to decode. By default the primary key, or else the first Snowflake field."""
+
+    @cached_property
+    def snowflake_timestamp(self) -> Any:
+        field = self._id_field
+
+        @admin.display(description=_("Created"), ordering=field.attname)
+        def snowflake_timestamp(row: models.Model) -> datetime | None:
+            return timestamp_of(getattr(row, field.attname), self._id_source.layout)
+
+        return snowflake_timestamp
+
+    @admin.display(description=_("Decoded ID"))
+    def snowflake_parts(self, row: models.Model) -> str:
+        try:
+            return describe(decode(getattr(row, self._id_field.attname), self._id_source.layout))
+        except InvalidID:
+            return self.get_empty_value_display()
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        columns = self._plain(super().get_list_display(request))
+        return columns if "snowflake_timestamp" in columns else [*columns, "snowflake_timestamp"]
+
+    def get_list_display_links(self, request: HttpRequest, list_display: Any) -> Any:
+        links = super().get_list_display_links(request, list_display)
+        return links and self._plain(links)
+
+    def get_sortable_by(self, request: HttpRequest) -> Any:
+        return self._plain(super().get_sortable_by(request))
+
+    def get_list_filter(self, request: HttpRequest) -> Any:
+        filters = list(super().get_list_filter(request))
+        dated = (self._id_field.name, SnowflakeDateFilter)
+        if self._id_field.is_relation:
+            dated = (f"{self._id_field.name}__{self._id_source.name}", SnowflakeDateFilter)
+        return filters if dated in filters else [dated, *filters]
+
+    def get_search_fields(self, request: HttpRequest) -> Any:
+        # Without any, the admin shows no search box.
+        return super().get_search_fields(request) or [self._id_field.attname]
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
+        found, may_repeat = queryset.none() if search_term else queryset, False
+        if super().get_search_fields(request):
+            found, may_repeat = super().get_search_results(request, queryset, search_term)
+        try:
+            wanted = parse_pasted_id(search_term)
+        except InvalidID:
+            return found, may_repeat
+        return found | queryset.filter(**{self._id_field.attname: wanted}), may_repeat
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        names = list(super().get_readonly_fields(request, obj))
+        if self._shows_parts(obj):
+            names.append("snowflake_parts")
+        # The names stay beside their stand-ins, so that the form still excludes them.
+        return list(dict.fromkeys([*names, *self._plain(names)]))
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        fieldsets = list(super().get_fieldsets(request, obj))
+        if self._shows_parts(obj) and "snowflake_parts" not in flatten_fieldsets(fieldsets):
+            fieldsets.append((None, {"fields": ["snowflake_parts"]}))
+        read_only = self.get_readonly_fields(request, obj)
+        view_only = self._shows_parts(obj) and not self.has_change_permission(request, obj)
+
+        def shown(line: Any) -> Any:
+            if isinstance(line, list | tuple):
+                return tuple(map(shown, line))
+            return self._plain([line])[0] if view_only or line in read_only else line
+
+        return [
+            (title, {**options, "fields": list(dict.fromkeys(map(shown, options["fields"])))})
+            for title, options in fieldsets
+        ]
+
+    def _shows_parts(self, obj: Any) -> bool:
+        return obj is not None and isinstance(self, admin.ModelAdmin)
+
+    def _plain(self, names: Any) -> list[Any]:
+        editable = getattr(self, "list_editable", ())
+        return [
+            name if name in editable else PlainDigits.instead_of(self.model, name) for name in names
+        ]
+
+    @cached_property
+    def _id_field(self) -> Any:
+        options = self.model._meta
+        if self.snowflake_field:
+            candidates = [options.get_field(self.snowflake_field)]
+        else:
+            # A child's own key is a pointer, but it inherits its parent's field.
+            own = [field for field in options.concrete_fields if not field.is_relation]
+            candidates = [*(field for field in own if field.primary_key), options.pk, *own]
+        for field in candidates:
+            if snowflake_behind(field):
+                return field
+        raise ConfigurationError(
+            f"{type(self).__name__} finds no Snowflake field on {options.label}. "
+            "Correct snowflake_field, or remove SnowflakeAdminMixin."
+        )
+
+    @property
+    def _id_source(self) -> Any:
+        return snowflake_behind(self._id_field)

@@ -1,0 +1,72 @@
+"""The read-only page with the stores' health, the workers, the counters and a decoder."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+from django.utils.translation import gettext_lazy as _
+
+from ..conf import config
+from ..core.layout import PRESETS
+from ..exceptions import InvalidID
+from ..forms import SnowflakeFormField
+from ..runtime.api import decode
+from ..runtime.health import check_health
+from .columns import describe
+
+
+class _DecodeForm(forms.Form):
+    id = SnowflakeFormField(label=_("ID"))
+    layout = forms.ChoiceField(
+        label=_("Layout"),
+        choices=[("", _("This project's")), *((name, name) for name in PRESETS)],
+        required=False,
+    )
+
+    def decoded(self) -> str | None:
+        if not self.is_valid():
+            return None
+        try:
+            return describe(decode(self.cleaned_data["id"], self.cleaned_data["layout"] or None))
+        except InvalidID:
+            self.add_error("id", _("This ID is too large for the layout."))
+            return None
+
+
+class StatusAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.changelist_view)
+        return [path("", view, name="django_snowflake_status_changelist")]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        form = _DecodeForm(request.GET if "id" in request.GET else None)
+        health = check_health()
+        context = {
+            **self.admin_site.each_context(request),
+            "title": _("Snowflake status"),
+            "opts": self.opts,
+            "health": health,
+            "stores": [(_("Main store"), health.main)],
+            "layout": config().options.layout,
+            "decoded": form.decoded(),
+            "form": form,
+        }
+        if health.fallback:
+            context["stores"].append((_("Fallback store"), health.fallback))
+        request.current_app = self.admin_site.name
+        return TemplateResponse(request, "django_snowflake/status.html", context)

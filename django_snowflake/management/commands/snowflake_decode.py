@@ -1,0 +1,137 @@
+import io
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from datetime import datetime, time, timezone, tzinfo
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from django.core.management.base import CommandError, CommandParser
+from django.utils.dateparse import parse_date, parse_datetime
+
+from ...core.decoding import DecodedID
+from ...core.layout import Layout
+from ...core.parsing import brief, plain_digits
+from ...exceptions import InvalidID
+from ...runtime.api import decode, id_range, resolve_layout
+from ..base import SnowflakeCommand
+from ..reading import Cell, read_arguments, read_cells, screen_for_rounding
+
+
+class Command(SnowflakeCommand):
+    help = "Show the time and the parts of IDs, or the range of IDs of a period."
+    stealth_options = ("stdin",)
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add = parser.add_argument
+        add("ids", nargs="*", metavar="ID", help="default: read --file or standard input")
+        add("--file", help="a list of IDs, or a CSV export")
+        add("--column", help='its heading, or its number from 1 (default: the one headed "id")')
+        add("--encoding", help="of the file (default: detected)")
+        add("--exact", action="store_true", help="accept IDs that look rounded")
+        add("--layout", help="a preset's name, or a layout as JSON (default: the project's)")
+        add("--timezone", help="show times, and read --range, in this zone (default: UTC)")
+        add("--json", action="store_true", help="one object a line")
+        add("--range", nargs=2, metavar=("START", "END"), help="dates or times, both included")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        layout, zone = _layout(options["layout"]), _zone(options["timezone"])
+        if sum(bool(options[source]) for source in ("ids", "file", "range")) > 1:
+            raise CommandError("Give only one of IDs, --file and --range.")
+        if options["range"]:
+            start, end = options["range"]
+            low, high = id_range(
+                _moment(start, time.min, zone), _moment(end, time.max, zone), layout
+            )
+            bounds = json.dumps({"first": str(low), "last": str(high)})
+            self.stdout.write(bounds if options["json"] else f"BETWEEN {low} AND {high}")
+            return
+        with ExitStack() as cleanup:
+            cells = self._cells(options, cleanup)
+            if not options["exact"]:
+                cells = screen_for_rounding(cells, self.stderr.write)
+            records = (_record(decoded, zone) for decoded in self._decoded(cells, layout))
+            for line in map(json.dumps, records) if options["json"] else _table(records):
+                self.stdout.write(line)
+
+    def _cells(self, options: dict[str, Any], cleanup: ExitStack) -> Iterator[Cell]:
+        if options["ids"]:
+            return read_arguments([str(argument) for argument in options["ids"]])
+        if options["file"] in (None, "-"):
+            text: Any = options.get("stdin", sys.stdin)
+            stream = text.buffer if hasattr(text, "buffer") else io.BytesIO(text.read().encode())
+        else:
+            try:
+                stream = cleanup.enter_context(open(options["file"], "rb"))  # noqa: SIM115
+            except OSError as error:
+                raise CommandError(f"Cannot read {options['file']!r}: {error.strerror}.") from None
+        return read_cells(stream, options["column"], options["encoding"], self.stderr.write)
+
+    def _decoded(self, cells: Iterable[Cell], layout: Layout) -> Iterator[DecodedID]:
+        """Report each bad cell and go on. The last report is the command's own error."""
+        complaint = None
+        for cell in cells:
+            try:
+                if cell.fault:
+                    raise InvalidID(cell.fault)
+                yield decode(plain_digits(cell.text), layout)
+            except InvalidID as error:
+                if complaint:
+                    self.stderr.write(complaint)
+                complaint = f"Line {cell.line}: {error}" if cell.line else str(error)
+        if complaint:
+            raise CommandError(complaint)
+
+
+def _record(decoded: DecodedID, zone: tzinfo) -> dict[str, Any]:
+    timestamp = decoded.timestamp.astimezone(zone).isoformat(timespec="milliseconds")
+    return {
+        "id": str(decoded.id),
+        "timestamp": timestamp.replace("+00:00", "Z") if decoded.dated else None,
+        "unix_ms": decoded.unix_ms if decoded.dated else None,
+        **{name: value for name, value in decoded.parts.items() if name != "time"},
+        "degraded": decoded.degraded,
+    }
+
+
+def _table(records: Iterable[dict[str, Any]]) -> Iterator[str]:
+    """Widths are fixed, so that rows can be printed as they come."""
+    widths: list[int] = []
+    for record in records:
+        if not widths:
+            widths = [{"id": 19, "timestamp": 29, "unix_ms": 13}.get(name, 8) for name in record]
+            widths = [max(width, len(name)) for width, name in zip(widths, record, strict=True)]
+            yield "  ".join(map(str.ljust, record, widths)).rstrip()
+        record["degraded"] = "yes" if record["degraded"] else "no"
+        cells = ("-" if value is None else str(value) for value in record.values())
+        yield "  ".join(map(str.ljust, cells, widths)).rstrip()
+
+
+def _layout(argument: str | None) -> Layout:
+    try:
+        is_json = argument is not None and argument.lstrip().startswith("{")
+        spec = json.loads(str(argument)) if is_json else argument
+    except ValueError as error:
+        raise CommandError(f"--layout is not valid JSON: {error}.") from None
+    return resolve_layout(spec)
+
+
+def _zone(name: str | None) -> tzinfo:
+    try:
+        return timezone.utc if name is None else ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise CommandError(
+            f"{brief(name)} is not a time zone. Give one such as Asia/Shanghai."
+        ) from None
+
+
+def _moment(text: str, time_of_day: time, zone: tzinfo) -> datetime:
+    try:
+        day = parse_date(text)
+        moment = datetime.combine(day, time_of_day) if day else parse_datetime(text)
+    except ValueError:
+        moment = None
+    if moment is None:
+        raise CommandError(f"{brief(text)} is not a time. Write 2026-01-31 or 2026-01-31T09:30.")
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)

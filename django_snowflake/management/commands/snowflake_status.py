@@ -1,0 +1,52 @@
+import json
+from dataclasses import asdict
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from ...runtime.health import Health, StoreHealth, check_health
+from ..base import SnowflakeCommand, printable
+
+
+class Command(SnowflakeCommand):
+    help = "Report on the stores, the clock and the layout. Exits with 0 only when all is well."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--json", action="store_true", help="print one object")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        health = check_health()
+        self.stdout.write(json.dumps(_as_dict(health)) if options["json"] else _as_text(health))
+        if not health.healthy:
+            raise CommandError(" ".join(health.problems))
+
+
+def _summary(store: StoreHealth) -> dict[str, Any]:
+    return {name: value for name, value in vars(store).items() if name != "workers"}
+
+
+def _as_dict(health: Health) -> dict[str, Any]:
+    return {
+        "healthy": health.healthy,
+        **_summary(health.main),
+        "years_left": round(health.years_left, 2),
+        "fallback": health.fallback and _summary(health.fallback),
+        "counters": [asdict(counter) for counter in health.counters],
+        "problems": health.problems,
+    }
+
+
+def _as_text(health: Health) -> str:
+    facts: list[tuple[str, object]] = [("healthy", "yes" if health.healthy else "no")]
+    for label, store in (("store", health.main), ("fallback", health.fallback)):
+        if store:
+            offset = store.clock_offset
+            facts += [
+                (label, store.store),
+                ("  reachable", "yes" if store.reachable else "no"),
+                ("  clock offset", None if offset is None else f"{offset:+.3f} s"),
+                ("  free worker IDs", store.free_workers),
+            ]
+    facts.append(("years left", f"{health.years_left:.1f}"))
+    facts += [(f"counter {printable(each.tag)}", f"{each.next} next") for each in health.counters]
+    return "\n".join(f"{label:<18} {printable(value)}" for label, value in facts)

@@ -1,0 +1,63 @@
+import json
+from dataclasses import asdict
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from ...conf import config
+from ...runtime.services import services
+from ...stores import workers
+from ..base import SnowflakeCommand, whole_number
+
+
+class Command(SnowflakeCommand):
+    help = "List, assign and release worker IDs, or adopt a changed layout."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        listing = actions.add_parser("list", help="show each worker ID that has been used")
+        listing.add_argument("--json", action="store_true", help="one object a line")
+        assign = actions.add_parser("assign", help="give a name a worker ID that leasing avoids")
+        assign.add_argument("name")
+        assign.add_argument("--id", help="default: the lowest that is free")
+        release = actions.add_parser("release", help="free a name; its mark is kept")
+        release.add_argument("name")
+        adopt = actions.add_parser("adopt-layout", help="make the stores accept the new LAYOUT")
+        adopt.add_argument(
+            "--force", action="store_true", help="even if new IDs could equal old ones"
+        )
+
+    def handle(self, *args: Any, action: str, **options: Any) -> None:
+        client, terms = services().store, config().terms
+        if action == "list":
+            self._list(
+                client.call(lambda store: workers.list_workers(store, terms)), options["json"]
+            )
+        elif action == "assign":
+            wanted = None if options["id"] is None else whole_number(options["id"])
+            worker = client.call(
+                lambda store: workers.assign(store, terms, options["name"], wanted)
+            )
+            self.stdout.write(str(worker.id))
+            if worker.live:
+                self.stderr.write(
+                    f"A grant on worker {worker.id} lasts {worker.mark:.1f} s more. A service "
+                    "that does not use the store must not start before then."
+                )
+        elif action == "release":
+            client.call(lambda store: workers.release(store, options["name"]))
+        else:
+            for each in filter(None, (client, services().fallback)):
+                each.call(lambda store: workers.adopt_layout(store, terms.layout, options["force"]))
+                self.stdout.write(f"{each.location} now has the layout ({terms.layout}).")
+
+    def _list(self, found: list[workers.Worker], as_json: bool) -> None:
+        if as_json:
+            for worker in found:
+                self.stdout.write(json.dumps(asdict(worker)))
+            return
+        rows = [
+            (each.id, each.name, each.holder, None if each.mark is None else f"{each.mark:+.3f} s")
+            for each in found
+        ]
+        self.write_table(("id", "name", "holder", "mark"), rows)

@@ -1,0 +1,69 @@
+"""Repeatable IDs for tests, with no store and no database. Never use these in production."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timezone
+
+from .conf import config
+from .core.parsing import check_count
+from .core.segments import Counters
+from .runtime.services import replaced_by
+from .runtime.times import unix_us
+
+__all__ = ["FixedIDs", "fixed_ids", "id_at"]
+
+DEFAULT_TIME = datetime(2026, 1, 1, tzinfo=timezone.utc)
+
+
+def id_at(when: datetime, sequence: int = 0, worker_id: int = 0) -> int:
+    """Return the ID with these parts in the project's layout."""
+    layout = config().options.layout
+    return layout.compose(layout.tick_at(unix_us(when) // 1000), worker_id, sequence)
+
+
+class FixedIDs:
+    """Counts up from sequence 0 at a chosen time. No ID repeats, even if the time does."""
+
+    def __init__(self, at: datetime, worker_id: int) -> None:
+        self._layout, self._worker_id = config().options.layout, worker_id
+        self._used: Counter[int] = Counter()
+        self._marks: dict[str, int] = {}
+        self._lock = threading.Lock()
+        self.counters = Counters(self, config().steps_of, spawn=lambda work: work())
+        self.move_to(at)
+
+    def move_to(self, when: datetime) -> None:
+        """Date the IDs that follow at `when`."""
+        id_at(when, worker_id=self._worker_id)  # Fails now if the layout cannot hold it.
+        self._tick = self._layout.tick_at(unix_us(when) // 1000)
+
+    def next_ids(self, count: int) -> list[int]:
+        check_count(count, minimum=0)
+        with self._lock:
+            return [self._next_id() for _ in range(count)]
+
+    def reserve_values(self, tag: str, size: int, floor: int, needed: int) -> range:
+        start = max(self._marks.get(tag, 1), floor)
+        self._marks[tag] = start + size
+        return range(start, start + size)
+
+    def _next_id(self) -> int:
+        while self._used[self._tick] == self._layout.per_tick:
+            self._tick += 1
+        self._used[self._tick] += 1
+        return self._layout.compose(self._tick, self._worker_id, self._used[self._tick] - 1)
+
+
+@contextmanager
+def fixed_ids(at: datetime = DEFAULT_TIME, worker_id: int = 0) -> Iterator[FixedIDs]:
+    """Give every field and function the same IDs and counter values on every run.
+
+    Works as a context manager and as a decorator of synchronous functions.
+    """
+    ids = FixedIDs(at, worker_id)
+    with replaced_by(ids):
+        yield ids
