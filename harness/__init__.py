@@ -1,0 +1,1 @@
+"""Throwaway servers and projects, shared by the tests, the chaos run and the benchmarks."""
