@@ -41,7 +41,7 @@ class Store(ABC):
 
     def __init__(self, url: str, timeout: float) -> None:
         self.url, self.timeout = url, timeout
-        self._charter: Charter | None = None
+        self._charters: dict[tuple[Terms, int | None], Charter] = {}
 
     @abstractmethod
     def read(self, key: str) -> str | None:
@@ -92,30 +92,25 @@ class Store(ABC):
         raise contended()
 
     def _grant(self, request: Request, lease: bool) -> Grant | None:
-        pinned = None if lease else request.worker_id
+        terms, pinned = request.terms, None if lease else request.worker_id
         for _ in attempts():
-            charter = self._agree(request.terms, pinned)
+            # Reusing the last grant's charter is safe, as each grant checks that it still stands.
+            charter = self._charters.pop((terms, pinned), None) or self.amend_charter(
+                lambda old: admit(old, terms, pinned)
+            )
             floor = max(request.floor, charter.first_tick * charter.layout.per_tick)
             worker_id = request.worker_id
             if lease and worker_id is not None:
-                spans = leasable_spans(charter, request.terms.pool)
+                spans = leasable_spans(charter, terms.pool)
                 worker_id = worker_id if any(worker_id in span for span in spans) else None
             elif not lease and worker_id is None:
-                worker_id = shared_worker(charter, request.terms.pool)
+                worker_id = shared_worker(charter, terms.pool)
             settled = replace(request, floor=floor, worker_id=worker_id)
             grant, charter_stands = self._raise_mark(settled, lease, charter)
             if charter_stands:
+                self._charters[terms, pinned] = charter
                 return grant
-            self._charter = None
         raise contended()
-
-    def _agree(self, terms: Terms, pinned: int | None) -> Charter:
-        """The charter, once it records what these terms need it to."""
-        charter, self._charter = self._charter, None
-        if charter is None or admit(charter, terms, pinned) != charter:
-            charter = self.amend_charter(lambda old: admit(old, terms, pinned))
-        self._charter = charter
-        return charter
 
     def _raise_mark(
         self, request: Request, lease: bool, charter: Charter

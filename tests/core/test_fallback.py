@@ -1,0 +1,54 @@
+import pytest
+
+from django_snowflake.exceptions import DamagedRecord, StoreUnavailable
+from tests.simulation import Process, SimulatedStore, strictly_increasing
+
+SPARE = range(960, 1024)
+
+
+@pytest.fixture(params=[None, 7], ids=["leased", "pinned"])
+def process(request):
+    return Process(fallback=SimulatedStore(), fallback_pool=SPARE, worker_id=request.param)
+
+
+def draw_for(process, seconds):
+    ids = []
+    for _ in range(seconds * 20):
+        ids.append(process.next_id())
+        process.clock.run(50)
+    return ids
+
+
+def test_falls_back_and_returns_by_itself(process):
+    ids = draw_for(process, 2)
+    process.store.down = True
+    ids += draw_for(process, 20)
+    assert process.decode(ids[-1]).worker_id in SPARE
+    assert process.stats()["degraded"]
+    process.store.down = False
+    ids += draw_for(process, 2)
+    assert process.decode(ids[-1]).worker_id not in SPARE
+    assert strictly_increasing(ids)
+    changes = [kind for kind in process.kinds if "fallback" in kind]
+    assert changes == ["fallback_entered", "fallback_left"]
+
+
+def test_only_the_first_call_pays_for_the_outage(process):
+    process.store.down = True
+    draw_for(process, 30)
+    assert process.clock.sleeps == [0.01, 0.03]
+    assert process.store.calls <= 35
+
+
+def test_both_stores_down():
+    fallback = SimulatedStore()
+    process = Process(fallback=fallback, fallback_pool=SPARE)
+    process.store.down = fallback.down = True
+    with pytest.raises(StoreUnavailable):
+        process.next_id()
+
+
+def test_a_fallback_does_not_hide_damage(process):
+    process.store.swap("charter", None, "{")
+    with pytest.raises(DamagedRecord):
+        process.next_id()

@@ -1,0 +1,151 @@
+import re
+from datetime import datetime, timezone
+
+import pytest
+from django.contrib.auth.models import Permission
+from shop.models import Order
+
+from django_snowflake import next_value
+from django_snowflake.testing import id_at
+from tests.testapp.models import Author, Book, Message, Poet, Profile
+
+pytestmark = pytest.mark.django_db
+KEY = id_at(datetime(2025, 6, 1, 23, 30, 0, 123_000, timezone.utc), sequence=77, worker_id=9)
+GROUPED = re.compile(r"[0-9],[0-9]{3},[0-9]{3}")
+AUTHORS = "/admin/testapp/author/"
+STATUS = "/admin/django_snowflake/status/"
+
+
+@pytest.fixture
+def author():
+    author = Poet.objects.create(pk=KEY, name="Basho")
+    Book.objects.create(author=author, name="Narrow Road")
+    Profile.objects.create(author=author)
+    return author
+
+
+def listed(client, url=AUTHORS, **query):
+    return [row.pk for row in client.get(url, query).context["cl"].result_list]
+
+
+def test_the_list_shows_the_time_in_the_active_zone(admin_client, author, settings):
+    settings.TIME_ZONE = "Asia/Shanghai"
+    for model in ("author", "poet", "profile"):
+        assert "June 2, 2025, 7:30 a.m." in admin_client.get(f"/admin/testapp/{model}/").text
+
+
+def test_the_time_column_sorts(admin_client, author):
+    later = Author.objects.create(name="Aaron").pk
+    assert 'class="sortable column-snowflake_timestamp"' in admin_client.get(AUTHORS).text
+    assert listed(admin_client, o="4") == [KEY, later]
+    assert listed(admin_client, o="-4") == listed(admin_client, o="-2") == [later, KEY]
+
+
+def test_the_change_page_shows_the_parts(admin_client, author):
+    page = admin_client.get(f"{AUTHORS}{KEY}/change/").text
+    assert "23:30:00.123 UTC" in page
+    assert "worker <strong>9</strong> · sequence <strong>77</strong>" in page
+    assert page.count("sequence <strong>") == 2  # The inline's too.
+    assert "sequence <strong>" not in admin_client.get(f"{AUTHORS}add/").text
+
+
+def test_no_digit_grouping(admin_client, author):
+    message = Message.objects.create(discord_id=175928847299117063)
+    book = Book.objects.get()
+    paths = ["author/", f"author/{KEY}/change/", "book/", f"book/{book.pk}/change/", "message/"]
+    for path in [*paths, f"message/{message.pk}/change/"]:
+        page = admin_client.get(f"/admin/testapp/{path}").text
+        assert not GROUPED.search(page), path
+        assert str(message.discord_id if "message" in path else KEY) in page
+    assert f'/change/">{KEY}</a>' in admin_client.get(AUTHORS).text
+    assert 'type="number"' not in page
+    assert "April 30, 2016" in page
+
+
+def test_a_view_only_user_sees_no_grouping(client, django_user_model):
+    user = django_user_model.objects.create(username="viewer", is_staff=True)
+    user.user_permissions.add(Permission.objects.get(codename="view_message"))
+    client.force_login(user)
+    message = Message.objects.create(discord_id=KEY)
+    page = client.get(f"/admin/testapp/message/{message.pk}/change/").text
+    assert str(KEY) in page
+    assert not GROUPED.search(page)
+
+
+def test_saving_with_an_inline(admin_client):
+    form = {"customer": "c", "lines-TOTAL_FORMS": 1, "lines-INITIAL_FORMS": 0}
+    form |= {"lines-0-product": "tea", "lines-0-quantity": 2}
+    assert admin_client.post("/admin/shop/order/add/", form).status_code == 302
+    order = Order.objects.get()
+    line = order.lines.get()
+    form |= {"lines-INITIAL_FORMS": 1, "lines-0-id": line.pk, "lines-0-product": "coffee"}
+    assert admin_client.post(f"/admin/shop/order/{order.pk}/change/", form).status_code == 302
+    assert order.lines.values_list("pk", "product").get() == (line.pk, "coffee")
+
+
+def test_search_by_a_pasted_id(admin_client, author):
+    Author.objects.create(pk=KEY + 1)
+    for term in (str(KEY), f" {KEY:,} ", f"'{KEY}"):
+        assert listed(admin_client, q=term) == [KEY]
+    assert listed(admin_client, q=str(KEY)[:-1]) == listed(admin_client, q="words") == []
+    book, books = Book.objects.get().pk, "/admin/testapp/book/"
+    assert listed(admin_client, books, q="road") == listed(admin_client, books, q=book) == [book]
+
+
+def test_the_date_filter(admin_client, author):
+    today = Author.objects.create().pk
+    page = admin_client.get(AUTHORS, {"_facets": 1}).text
+    link = re.search(r'href="([^"]+)">Today \(1\)', page)[1].replace("&amp;", "&")
+    assert [row.pk for row in admin_client.get(AUTHORS + link).context["cl"].result_list] == [today]
+    since = {"author__id__timestamp__gte": "2025-06-02 00:00:00+00:00"}
+    assert listed(admin_client, "/admin/testapp/book/", **since) == []
+
+
+def test_small_keys_show_no_date(admin_client):
+    Author.objects.create(pk=42)
+    assert '<td class="field-snowflake_timestamp">-</td>' in admin_client.get(AUTHORS).text
+    assert "has no date" in admin_client.get(f"{AUTHORS}42/change/").text
+
+
+@pytest.mark.parametrize("huge", [str(2**63), "9" * 5000], ids=len)
+def test_oversized_values_cause_no_500(admin_client, author, huge):
+    books = "/admin/testapp/book/"
+    responses = [
+        admin_client.get(f"{books}{huge}/change/"),
+        admin_client.get(f"/admin/testapp/profile/{huge}/change/"),
+        admin_client.post(f"{books}add/", {"author": huge, "editor": huge, "fans": huge}),
+        admin_client.post(books, {"action": "delete_selected", "_selected_action": huge}),
+        admin_client.get(STATUS, {"id": huge}),
+    ]
+    for name in ("q", "id", "id__in", "editor__ref__exact", "id__timestamp__gte"):
+        responses.append(admin_client.get(books, {name: huge}))
+    assert {response.status_code for response in responses} <= {200, 302}
+    assert Book.objects.count() == 1
+
+
+@pytest.mark.usefixtures("fresh_store")
+def test_the_status_page(admin_client, author):
+    next_value("<b>tag</b>")
+    page = admin_client.get(STATUS, {"id": "175928847299117063", "layout": "discord"}).text
+    assert "Everything is in order" in page
+    assert "11:18:25.796" in page
+    assert "&lt;b&gt;tag&lt;/b&gt;" in page
+    assert "Last holder" in page
+    assert "were lost" in admin_client.get(STATUS, {"id": "1.2E+18"}).text
+    assert "too large" in admin_client.get(STATUS, {"id": KEY, "layout": "js53"}).text
+    assert STATUS in admin_client.get("/admin/").text
+
+
+def test_the_status_page_needs_its_permission(client, django_user_model):
+    assert client.get(STATUS).status_code == 302
+    user = django_user_model.objects.create(username="staff", is_staff=True)
+    client.force_login(user)
+    assert client.get(STATUS).status_code == 403
+    user.user_permissions.add(Permission.objects.get(codename="view_status"))
+    assert client.get(STATUS).status_code == 200
+
+
+def test_simplified_chinese(admin_client, author):
+    chinese = {"headers": {"Accept-Language": "zh-hans"}}
+    assert "创建时间" in admin_client.get(AUTHORS, **chinese).text
+    assert "解码" in admin_client.get(STATUS, **chinese).text

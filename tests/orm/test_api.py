@@ -1,0 +1,159 @@
+import json
+
+import pytest
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.validation import validate_schema
+from rest_framework import serializers
+from shop.models import Order, Tag
+
+from django_snowflake.rest_framework import SnowflakeModelSerializer, SnowflakeSerializerMixin
+from tests.testapp.models import Author, Book, Message, Poet, Profile
+
+pytestmark = pytest.mark.django_db
+UNSAFE = 9007199254740993
+BAD_JSON = ["1.6337142894085312e17", "1.5", "1e999", "true", "-1", str(2**63), str(2**64 + 1)]
+BAD_JSON += ['"1.2E+18"', '"abc"', "{}", f'"{"9" * 5000}"']
+
+
+@pytest.fixture
+def book():
+    Author.objects.create(pk=1, ref=1)
+    Author.objects.create(pk=163371428940853120, ref=163371428940853120)
+    author = Poet.objects.create(pk=UNSAFE, ref=UNSAFE + 2)
+    profile = Profile.objects.create(author=author)
+    book = Book.objects.create(author=author, editor=author, profile=profile)
+    book.fans.add(author)
+    return book
+
+
+def serializer_of(model, fields="__all__", depth=0, base=(SnowflakeModelSerializer,)):
+    meta = type("Meta", (), {"model": model, "fields": fields, "depth": depth})
+    return type("Serializer", base, {"Meta": meta})
+
+
+def numbers_in(data):
+    found = []
+    json.loads(json.dumps(data), parse_int=found.append)
+    return found
+
+
+def test_relations_are_strings(book):
+    key, ref = str(UNSAFE), str(UNSAFE + 2)
+    assert serializer_of(Book)(book).data == {
+        "id": str(book.pk),
+        "name": "",
+        "author": key,
+        "editor": ref,
+        "profile": key,
+        "fans": [key],
+    }
+    names = ["pk", "author_id", "editor_id", "profile_id"]
+    assert [*serializer_of(Book, names)(book).data.values()] == [str(book.pk), key, ref, key]
+    assert serializer_of(Book, names[1:])(Book()).data == dict.fromkeys(names[1:])
+
+
+@pytest.mark.parametrize(
+    ("model", "fields"),
+    [
+        (Book, "__all__"),
+        (Profile, ["pk", "author", "author_id", "book"]),
+        (Poet, ["pk", "id", "ref", "author_ptr", "author_ptr_id"]),
+        (Author, ["books", "edited", "favourites", "profile", "poet"]),
+    ],
+)
+@pytest.mark.parametrize("depth", [0, 3])
+def test_no_id_is_ever_a_number(book, model, fields, depth):
+    row = model.objects.get(pk=book.pk if model is Book else UNSAFE)
+    data = serializer_of(model, fields, depth)(row).data
+    assert numbers_in(data) == []
+    assert str(UNSAFE) in json.dumps(data)
+
+
+def test_the_mixin_suits_other_serializers(book, rf):
+    base = (SnowflakeSerializerMixin, serializers.HyperlinkedModelSerializer)
+    serializer = serializer_of(Book, ["id", "url", "profile"], base=base)
+    data = serializer(book, context={"request": rf.get("/")}).data
+    assert (data["id"], data["profile"][-18:]) == (str(book.pk), f"/{UNSAFE}/")
+
+
+@pytest.mark.parametrize("form", [str, int])
+def test_strings_and_exact_integers_are_accepted(client, book, form):
+    body = {"name": "b", "author": form(UNSAFE), "editor": form(UNSAFE + 2), "fans": [form(UNSAFE)]}
+    response = client.post("/books/", body, "application/json")
+    created = Book.objects.get(pk=response.json()["id"])
+    assert created.author == created.editor == created.fans.get() == Author.objects.get(pk=UNSAFE)
+    message = serializer_of(Message)(data={"discord_id": form(UNSAFE)})
+    assert message.is_valid()
+    assert message.validated_data["discord_id"] == UNSAFE
+
+
+@pytest.mark.parametrize("value", BAD_JSON, ids=lambda value: value[:22])
+def test_bad_ids_in_a_body(client, book, value):
+    for name, form in [("author", "{}"), ("editor", "{}"), ("profile", "{}"), ("fans", "[{}]")]:
+        body = f'{{"{name}": {form.format(value)}}}'
+        assert client.patch(f"/books/{book.pk}/", body, "application/json").status_code == 400
+    assert client.post("/profiles/", f'{{"author": {value}}}', "application/json").status_code == 400
+    assert not serializer_of(Message)(data={"discord_id": json.loads(value)}).is_valid()
+
+
+@pytest.mark.parametrize("value", BAD_JSON, ids=lambda value: value[:22])
+def test_bad_ids_in_a_url(client, book, value):
+    value = value.strip('"')
+    for path in ("/books/{}/", "/profiles/{}/", "/api/orders/{}/", "/api/orders/{}/receipt/"):
+        assert client.get(path.format(value)).status_code == 404
+    for name in ("id", "id__in", "id__gt", "tags", "id__timestamp__gte"):
+        assert client.get("/api/orders/", {name: value}).status_code == 400
+    for name in ("id", "author", "editor", "fans"):  # django-filter's own filters.
+        response = client.get("/books/", {name: value})
+        assert response.status_code == 400 or response.json() == []
+
+
+def test_cursor_pagination_and_filters(client, snowflake_ids):
+    Order.objects.bulk_create(Order() for _ in range(45))
+    ids = [str(pk) for pk in Order.objects.order_by("-id").values_list("pk", flat=True)]
+
+    def listed(url="/api/orders/", **query):
+        page = client.get(url, query or None).json()
+        return [row["id"] for row in page["results"]] + (listed(page["next"]) if page["next"] else [])
+
+    assert listed() == listed(id__timestamp__date="2026-01-01") == ids
+    assert listed(id=ids[3]) == [ids[3]]
+    assert listed(id__in=f"{ids[1]},{ids[2]}") == ids[1:3]
+    assert listed(id__gt=ids[2]) == ids[:2]
+    assert listed(id__timestamp__gte="2026-01-01T00:00:00.001Z") == []
+    assert listed(tags=Tag.objects.create().pk) == []
+    receipt = client.get(f"/api/orders/{ids[0]}/receipt/").json()
+    assert receipt == {"order": ids[0], "placed": "2026-01-01T00:00:00Z"}
+
+
+def test_the_schema_says_string_everywhere():
+    schema = SchemaGenerator().get_schema(public=True)
+    validate_schema(schema)
+    integers = set()
+
+    def visit(node, name):
+        if isinstance(node, list):
+            for item in node:
+                visit(item, name)
+        elif isinstance(node, dict):
+            name = node["name"] if "in" in node else name
+            if node.get("type") in ("integer", "number"):
+                integers.add(name)
+            for key, value in node.items():
+                visit(value, name if key in ("schema", "items") else key)
+
+    visit(schema, "")
+    assert integers == {"invoice_number", "quantity"}
+    (path_parameter,) = schema["paths"]["/api/orders/{id}/"]["get"]["parameters"]
+    assert path_parameter["schema"]["type"] == "string"
+
+
+def test_django_ninja(client, book):
+    def put(author_id, pk=UNSAFE):
+        body = f'{{"id": 1, "author_id": {author_id}}}'
+        return client.put(f"/ninja/books/{pk}", body, "application/json")
+
+    assert put(f'"{UNSAFE}"').json() == {"id": str(UNSAFE), "author_id": str(UNSAFE)}
+    assert {put(value).status_code for value in BAD_JSON} == {422}
+    assert put(1, pk=2**63).status_code == 422
+    assert '"integer"' not in client.get("/ninja/openapi.json").text

@@ -1,0 +1,101 @@
+"""Generators on the real store logic, with fake clocks and no threads of their own."""
+
+import secrets
+
+from django_snowflake.core.decoding import decode_id
+from django_snowflake.core.generator import Generator
+from django_snowflake.core.layout import PRESETS
+from django_snowflake.core.options import Options
+from django_snowflake.exceptions import StoreUnavailable
+from django_snowflake.stores import counters
+from django_snowflake.stores.memory import MemoryStore
+
+NOW = 1_800_000_000_000
+DEFAULT = PRESETS["default"]
+
+
+class FakeClock:
+    def __init__(self, ms=NOW):
+        self.ms = ms
+        self.elapsed = 0.0
+        self.speed = 1
+        self.sleeps = []
+        self.script = []
+
+    def time(self):
+        return (self.script.pop(0) if self.script else self.ms) / 1000
+
+    def monotonic(self):
+        return self.elapsed
+
+    def sleep(self, seconds):
+        self.sleeps.append(seconds)
+        self.run(seconds * 1000)
+
+    def run(self, ms):
+        self.elapsed += ms / 1000
+        self.ms += ms * self.speed
+
+
+class SimulatedStore(MemoryStore):
+    """`clock` gives it one of its own. `faults` lists what its next swaps do."""
+
+    def __init__(self, clock=None):
+        super().__init__(secrets.token_hex(), 1)
+        self.clock = clock
+        self.down = False
+        self.faults = []
+        self.calls = 0
+
+    def now_ms(self):
+        self.calls += 1
+        if self.down:
+            raise StoreUnavailable("It is down.")
+        return self.clock and int(self.clock.ms)
+
+    def swap(self, key, old, new):
+        fault = self.faults.pop(0) if self.faults else None
+        if self.down or fault == "refuse":
+            raise StoreUnavailable("It is down.")
+        swapped = super().swap(key, old, new)
+        if fault == "lose the reply":
+            raise StoreUnavailable("The reply was lost.")
+        return swapped
+
+    def reserve_values(self, *arguments):
+        self.calls += 1
+        return counters.reserve_values(self, *arguments)
+
+
+class Process:
+    """One generator, with its clock, its alerts and its background work at hand."""
+
+    def __init__(self, store=None, clock=None, fallback=None, layout=DEFAULT, **options):
+        self.store, self.clock = store or SimulatedStore(), clock or FakeClock()
+        self.layout, self.alerts, self.background = layout, [], []
+        self.eager = True
+        options.setdefault("pool", layout.workers)
+        self.generator = Generator(
+            Options(layout, **options),
+            self.store,
+            fallback,
+            on_alert=self.alerts.append,
+            clock=self.clock,
+            spawn=lambda work: work() if self.eager else self.background.append(work),
+        )
+        self.next_id, self.next_ids = self.generator.next_id, self.generator.next_ids
+        self.stats = self.generator.stats
+
+    def draw(self):
+        return self.decode(self.next_id())
+
+    def decode(self, value):
+        return decode_id(value, self.layout)
+
+    @property
+    def kinds(self):
+        return [alert.kind for alert in self.alerts]
+
+
+def strictly_increasing(values):
+    return list(values) == sorted(set(values))

@@ -1,0 +1,39 @@
+from django.contrib import admin
+
+from django_snowflake.admin import SnowflakeAdminMixin, SnowflakeDateFilter
+
+from .models import Author, Book, Message, Poet, Profile
+
+
+class BookInline(SnowflakeAdminMixin, admin.StackedInline):
+    model = Book
+    fk_name = "author"
+    fields = ["name", "id", "snowflake_parts"]
+    readonly_fields = ["id", "snowflake_parts"]
+
+
+@admin.register(Author)
+class AuthorAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
+    list_display = ["name", "id", "ref"]
+    list_display_links = ["id"]
+    fieldsets = [(None, {"fields": ["name", ("id", "ref")]})]
+    readonly_fields = ["id", "ref"]
+    inlines = [BookInline]
+
+
+@admin.register(Book)
+class BookAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
+    list_display = ["pk", "snowflake_timestamp", "author_id", "author__ref", "author"]
+    list_filter = [("author__id", SnowflakeDateFilter), "editor"]
+    search_fields = ["name"]
+    raw_id_fields = ["author", "fans"]
+
+
+@admin.register(Message)
+class MessageAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
+    list_display = ["discord_id"]
+
+
+@admin.register(Poet, Profile)
+class DefaultAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
+    pass

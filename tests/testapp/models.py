@@ -1,0 +1,59 @@
+from django.db import models
+
+from django_snowflake.fields import SegmentField, SnowflakeAutoField, SnowflakeField
+
+
+class Author(models.Model):
+    id = SnowflakeAutoField(primary_key=True)
+    name = models.CharField(max_length=50, default="")
+    ref = SnowflakeField(unique=True)
+
+
+class Profile(models.Model):
+    author = models.OneToOneField(Author, models.CASCADE, primary_key=True)
+
+
+class Poet(Author):
+    form = models.CharField(max_length=50, default="")
+
+
+class Pseudonym(Author):
+    class Meta:
+        proxy = True
+
+
+class Keyed(models.Model):
+    id = SnowflakeField(primary_key=True)
+    name = models.CharField(max_length=50, default="")
+
+    class Meta:
+        abstract = True
+
+
+class Book(Keyed):
+    author = models.ForeignKey(Author, models.CASCADE, null=True, related_name="books")
+    editor = models.ForeignKey(
+        Author, models.CASCADE, null=True, blank=True, to_field="ref", related_name="edited"
+    )
+    profile = models.OneToOneField(Profile, models.CASCADE, null=True, blank=True)
+    fans = models.ManyToManyField(Author, blank=True, related_name="favourites")
+
+
+class Message(models.Model):
+    discord_id = SnowflakeField(layout="discord", generate=False, null=True, blank=True)
+    sent = models.DateTimeField(null=True, blank=True)
+
+
+class Ticket(models.Model):
+    number = SegmentField(tag="ticket", primary_key=True)
+    name = models.CharField(max_length=50, default="")
+
+
+class Invoice(models.Model):
+    number = SegmentField(tag="number", unique=True)
+
+
+class Shelf(models.Model):
+    pk = models.CompositePrimaryKey("room", "id")
+    room = models.IntegerField(default=1)
+    id = SnowflakeField()
