@@ -1,7 +1,7 @@
 """No table: only something for the admin page and its permission to belong to."""
 
 from django.db import models
-from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 
 class _NoRows(models.Manager["Status"]):
@@ -17,5 +17,5 @@ class Status(models.Model):
         managed = False
         base_manager_name = "objects"
         default_permissions = ("view",)
-        verbose_name = _("status")
-        verbose_name_plural = _("status")
+        verbose_name = pgettext_lazy("snowflake", "status")
+        verbose_name_plural = verbose_name

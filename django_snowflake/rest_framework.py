@@ -55,7 +55,7 @@ class SnowflakeSlugRelatedField(serializers.SlugRelatedField):  # type: ignore[t
 
 
 class SnowflakeSerializerMixin(_Base):
-    """Goes before `ModelSerializer`, or any subclass of it, in a serializer's bases."""
+    # Goes before `ModelSerializer`, or any subclass of it, in a serializer's bases.
 
     def build_standard_field(self, field_name: str, model_field: Any) -> _Built:
         field_class, kwargs = super().build_standard_field(field_name, model_field)
@@ -90,7 +90,8 @@ class SnowflakeSerializerMixin(_Base):
 
 
 class SnowflakeModelSerializer(SnowflakeSerializerMixin, serializers.ModelSerializer):  # type: ignore[type-arg]
-    """A `ModelSerializer` in which every Snowflake ID is a string."""
+    # No docstring here or on the mixin: schema generators would publish it for every subclass.
+    pass
 
 
 def _as_validators(kwargs: dict[str, Any]) -> dict[str, Any]:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from django.core.exceptions import FieldDoesNotExist
 from drf_spectacular.openapi import AutoSchema
-from drf_spectacular.plumbing import append_meta
+from drf_spectacular.plumbing import append_meta, get_view_model
 
 from .fields.snowflake import snowflake_behind
 from .rest_framework import SnowflakeSerializerField, SnowflakeSlugRelatedField
@@ -28,3 +29,25 @@ class SnowflakeAutoSchema(AutoSchema):
         if not isinstance(field, SnowflakeSerializerField | SnowflakeSlugRelatedField):
             return super()._map_serializer_field(field, direction, bypass_extensions)
         return append_meta(dict(_ID), self._get_serializer_field_meta(field, direction))
+
+    def _get_filter_parameters(self) -> Any:
+        # A stock filter on an integer column is a NumberFilter, which skips both hooks above.
+        parameters = super()._get_filter_parameters()
+        model = get_view_model(self.view, emit_warnings=False)
+        for parameter in parameters:
+            schema = parameter["schema"].get("items", parameter["schema"])
+            if schema.get("type") == "integer" and _names_an_id(model, parameter["name"]):
+                schema.update(_ID)
+        return parameters
+
+
+def _names_an_id(model: Any, filter_name: str) -> bool:
+    """Whether a name such as `author__ref__in` compares with an ID, not with its timestamp."""
+    field = None
+    for name in filter_name.split("__"):
+        try:
+            field = model._meta.get_field(name)
+            model = field.related_model
+        except (FieldDoesNotExist, AttributeError):
+            return name != "timestamp" and bool(snowflake_behind(field))
+    return bool(snowflake_behind(field))

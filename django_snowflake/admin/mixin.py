@@ -9,6 +9,7 @@ from django.contrib.admin.utils import flatten_fieldsets
 from django.db import models
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from ..core.parsing import parse_pasted_id
 from ..exceptions import ConfigurationError, InvalidID
@@ -34,7 +35,7 @@ class SnowflakeAdminMixin(_Base):
     def snowflake_timestamp(self) -> Any:
         field = self._id_field
 
-        @admin.display(description=_("Created"), ordering=field.attname)
+        @admin.display(description=pgettext_lazy("snowflake", "Created"), ordering=field.attname)
         def snowflake_timestamp(row: models.Model) -> datetime | None:
             return timestamp_of(getattr(row, field.attname), self._id_source.layout)
 

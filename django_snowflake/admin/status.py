@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from ..conf import config
 from ..core.layout import PRESETS
@@ -22,7 +23,7 @@ from .columns import describe
 class _DecodeForm(forms.Form):
     id = SnowflakeFormField(label=_("ID"))
     layout = forms.ChoiceField(
-        label=_("Layout"),
+        label=pgettext_lazy("snowflake", "Layout"),
         choices=[("", _("This project's")), *((name, name) for name in PRESETS)],
         required=False,
     )

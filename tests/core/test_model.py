@@ -67,7 +67,9 @@ class World:
 
     def break_store(self, _):
         store = self.chance.choice([self.store, self.fallback])
-        store.faults += self.chance.choices(["refuse", "lose the reply"], k=self.chance.randrange(5))
+        store.faults += self.chance.choices(
+            ["refuse", "lose the reply"], k=self.chance.randrange(5)
+        )
 
 
 @pytest.mark.parametrize("seed", range(40))

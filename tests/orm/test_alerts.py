@@ -7,7 +7,7 @@ import time_machine
 from django.db import connection, transaction
 from shop.models import Tag
 
-from django_snowflake import anext_id, next_id, signals, stats
+from django_snowflake import anext_id, next_id, next_ids, signals, stats
 from django_snowflake.exceptions import StoreUnavailable
 from tests.simulation import strictly_increasing
 
@@ -28,7 +28,7 @@ def connect():
 
 
 def save_after_a_step_back(name):
-    next_id()
+    next_ids(1)
     with time_machine.travel(datetime.now(timezone.utc) - timedelta(hours=1)):
         return Tag.objects.create(name=name)
 

@@ -92,7 +92,9 @@ def test_bad_ids_in_a_body(client, book, value):
     for name, form in [("author", "{}"), ("editor", "{}"), ("profile", "{}"), ("fans", "[{}]")]:
         body = f'{{"{name}": {form.format(value)}}}'
         assert client.patch(f"/books/{book.pk}/", body, "application/json").status_code == 400
-    assert client.post("/profiles/", f'{{"author": {value}}}', "application/json").status_code == 400
+    assert (
+        client.post("/profiles/", f'{{"author": {value}}}', "application/json").status_code == 400
+    )
     assert not serializer_of(Message)(data={"discord_id": json.loads(value)}).is_valid()
 
 
@@ -114,7 +116,9 @@ def test_cursor_pagination_and_filters(client, snowflake_ids):
 
     def listed(url="/api/orders/", **query):
         page = client.get(url, query or None).json()
-        return [row["id"] for row in page["results"]] + (listed(page["next"]) if page["next"] else [])
+        return [row["id"] for row in page["results"]] + (
+            listed(page["next"]) if page["next"] else []
+        )
 
     assert listed() == listed(id__timestamp__date="2026-01-01") == ids
     assert listed(id=ids[3]) == [ids[3]]
@@ -146,6 +150,7 @@ def test_the_schema_says_string_everywhere():
     assert integers == {"invoice_number", "quantity"}
     (path_parameter,) = schema["paths"]["/api/orders/{id}/"]["get"]["parameters"]
     assert path_parameter["schema"]["type"] == "string"
+    assert "ModelSerializer" not in str(schema)
 
 
 def test_django_ninja(client, book):

@@ -20,7 +20,9 @@ from tests.testapp.models import Author, Book, Message, Poet
 pytestmark = pytest.mark.django_db
 UTC = timezone.utc
 ZONES = ["UTC", "America/New_York", "America/Havana", "Asia/Shanghai"]
-OPERATORS = {name: getattr(operator, name.replace("te", "e")) for name in ("gt", "gte", "lt", "lte")}
+OPERATORS = {
+    name: getattr(operator, name.replace("te", "e")) for name in ("gt", "gte", "lt", "lte")
+}
 OPERATORS["exact"] = operator.eq
 # Daylight saving's edges (Havana's are at midnight), and the turn of a year in each zone.
 EDGES = [
@@ -102,7 +104,9 @@ def test_the_index_is_used():
     ids = [id_at(EDGES[0] + timedelta(hours=hour)) for hour in range(2000)]
     Author.objects.bulk_create(Author(pk=pk) for pk in ids)
     plan = Author.objects.filter(id__timestamp__date=date(2025, 3, 20)).explain()
-    assert {"sqlite": "PRIMARY KEY", "postgresql": "_pkey", "mysql": "range"}[connection.vendor] in plan
+    assert {"sqlite": "PRIMARY KEY", "postgresql": "_pkey", "mysql": "range"}[
+        connection.vendor
+    ] in plan
 
 
 def test_across_relations():

@@ -64,7 +64,10 @@ def test_model_bakery(model):
 
 
 def test_fixed_ids_repeat_and_need_no_store(settings):
-    settings.SNOWFLAKE = {"STORE": "file:///dev/null/nowhere", "SEGMENT_STORE": "file:///dev/null/x"}
+    settings.SNOWFLAKE = {
+        "STORE": "file:///dev/null/nowhere",
+        "SEGMENT_STORE": "file:///dev/null/x",
+    }
 
     @fixed_ids(at=CHRISTMAS)
     def draw():

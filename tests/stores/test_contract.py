@@ -264,7 +264,7 @@ def test_a_layout_that_sorts_lower_needs_force(store):
 
 def test_an_interrupted_adoption_grants_nothing_until_finished(store):
     store.claim()
-    half = dict(generation=1, previous_layout=PRESETS["discord"])  # noqa: C408
+    half = dict(generation=1, previous_layout=PRESETS["twitter"])  # noqa: C408
     store.call(lambda store: store.amend_charter(lambda charter: replace(charter, **half)))
     with pytest.raises(StoreUnavailable, match="again"):
         store.claim()

@@ -112,7 +112,7 @@ def _layout(argument: str | None) -> Layout:
     try:
         is_json = argument is not None and argument.lstrip().startswith("{")
         spec = json.loads(str(argument)) if is_json else argument
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise CommandError(f"--layout is not valid JSON: {error}.") from None
     return resolve_layout(spec)
 

@@ -16,6 +16,7 @@ _DECORATION = re.compile(
     r"|\(?[0-9]+ rows?( in set| affected)?\)?( \(.*\))?|\"?sep=.\"?",
     re.IGNORECASE,
 )
+_DECIMAL_COMMA = re.compile(r"[0-9],[0-9]+[eE]\+[0-9]+")
 _MAX_RECORD_LINES = 1000
 
 
@@ -37,7 +38,7 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
 def _split(record: str, separator: str) -> list[str]:
     if separator not in record:
         return [_unquote(record)]
-    if _is_one_grouped_number(record):
+    if _is_one_grouped_number(record) or _DECIMAL_COMMA.fullmatch(record):
         return [record]
     if separator == WHITESPACE:
         return re.split(r" {2,}", record.strip()) if "  " in record.strip() else record.split()
