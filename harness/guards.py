@@ -27,8 +27,8 @@ class Guard(NamedTuple):
 GUARDS = {
     "fork": Guard(
         "core/forks.py",
-        "return wiped_page() or PidGuard()",
-        'return b"\\1"',
+        "_guard = wiped_page() or PidGuard()",
+        '_guard = b"\\1"',
         "test_children_never_overlap",
     ),
     "fork-in-tap": Guard(
@@ -52,7 +52,7 @@ GUARDS = {
         "segments = self._recent[tag]\n            if True:",
         "test_children_never_overlap",
     ),
-    "lock": Guard("core/issuer.py", "with self._lock:", "if True:", "test_fifty_threads"),
+    "lock": Guard("core/issuer.py", "with lock:", "if True:", "test_fifty_threads"),
     "grant-end": Guard(
         "core/issuer.py", "if start < holding.end:", "if True:", "test_paused_past_its_window"
     ),
@@ -75,7 +75,7 @@ GUARDS = {
         "test_no_history_repeats_an_id",
     ),
     "swap-file": Guard(
-        "stores/file.py", "if self.read(key) != old:", "if False:", "test_racing_callers and file"
+        "stores/file.py", " or self.read(key) != old:", ":", "test_racing_callers and file"
     ),
     "swap-database": Guard(
         "stores/database.py",
@@ -125,6 +125,15 @@ GUARDS = {
     ),
     "fallback-pool": Guard(
         "stores/rules.py", "[*charter.fallback_pools, ", "[", "test_fallback_pool_is_never_granted"
+    ),
+    "fallback-floor": Guard(
+        "core/supply.py",
+        "floor = max(floor, self._main.fallback_floor or 0)",
+        "pass",
+        "test_a_new_fallback_starts_above_a_live_lease",
+    ),
+    "reentry": Guard(
+        "core/locks.py", "if lock._is_owned():", "if False:", "test_drawing_from_a_signal_handler"
     ),
     "force-insert": Guard(
         "fields/generating.py", "force_insert or bool(new_keys)", "force_insert", "test_collision"

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Literal, get_args
@@ -38,9 +39,12 @@ class Outbox:
         self._waiting.append(Alert(kind, message, MappingProxyType(details)))
 
     def deliver(self) -> None:
-        while self._waiting:
-            try:
-                alert = self._waiting.popleft()
-            except IndexError:  # Another thread took the last one.
-                return
+        if not self._waiting:
+            return
+        # All are taken first, or a listener that draws would have the rest delivered inside it.
+        batch = []
+        with suppress(IndexError):
+            while True:
+                batch.append(self._waiting.popleft())
+        for alert in batch:
             self._listener(alert)

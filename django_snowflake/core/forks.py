@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 _MADV_WIPEONFORK = 18
 _hooked_forks = 0
+_guard: ForkGuard = b"\0"
 
 
 class ForkGuard(Protocol):
@@ -61,7 +62,11 @@ def _takes_advice(page: mmap.mmap, advice: int) -> bool:
 
 
 def fork_guard() -> ForkGuard:
-    return wiped_page() or PidGuard()
+    """This process's guard."""
+    global _guard
+    if not _guard[0]:
+        _guard = wiped_page() or PidGuard()
+    return _guard
 
 
 class PerProcess(Generic[T]):

@@ -63,7 +63,7 @@ class Generator:
         """Takes no lock, so it answers even while a call waits on the store."""
         issuer = self._issuer.get()
         supply, holding = issuer.supply, issuer.supply.current
-        measurement = holding.source.measurement if holding else None
+        measurement = supply.measurement
         return {
             "worker_id": holding.worker_id if holding else None,
             "shared": bool(holding and holding.shared),

@@ -61,5 +61,9 @@ class Grantor(Protocol):
         """Grant the next positions of the request's worker ID, which this assigns; or without
         one, of the ID that the pool keeps for sharing."""
 
+    def cede_fallback_pool(self, terms: Terms) -> int:
+        """Grant no more from the fallback's pool. Return its highest mark, since a lease from
+        before may still be live."""
+
     def now_ms(self) -> int | None:
         """The store's clock, if it has one of its own."""

@@ -10,11 +10,12 @@ from itertools import islice
 from operator import length_hint
 
 from .alerts import Outbox
-from .clock import Clock, Timeline
-from .errors import ClockRollback, ClockSkew, LayoutExhausted, StoreUnavailable
+from .clock import Clock, Measurement, Timeline
+from .errors import ClockRollback, ClockSkew, LayoutExhausted
 from .forks import fork_guard
 from .grants import HORIZON_MS, PastHorizon
 from .layout import from_unix_ms
+from .locks import unless_held
 from .options import MAX_BORROW_MS, Options
 from .source import Holding, Source
 from .supply import Supply
@@ -49,9 +50,10 @@ class Issuer:
         self._tap, self._clock = tap, clock
         self.supply, self.outbox = supply, outbox
         self.guard = fork_guard()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._tolerance_ms = options.rollback_tolerance * 1000
         self._timeline = Timeline(clock, self._tolerance_ms)
+        self._heeded: Measurement | None = None
         self._random = random.Random()
         self._run: _Run | None = None
         self._cursor = 0  # The position that the next run must not start below.
@@ -65,8 +67,9 @@ class Issuer:
 
     def take(self, limit: int) -> list[int]:
         """At least one new ID and at most `limit`, all of one tick."""
+        lock = unless_held(self._lock)
         try:
-            with self._lock:
+            with lock:
                 return (
                     self._take_strictly(limit) if self._options.strict_clock else self._take(limit)
                 )
@@ -76,17 +79,18 @@ class Issuer:
     def _take(self, limit: int) -> list[int]:
         waited = 0.0
         while True:
-            now_ms = self._read_clock()
+            now_ms, began_at = self._read_clock(), self._clock.monotonic()
             try:
                 return self._take_at(now_ms, limit)
             except PastHorizon as refusal:
-                if waited > self._options.timeout + self._layout.tick_ms / 1000:
-                    raise StoreUnavailable(
-                        "The store's marks are past its own horizon, so its clock has stepped "
-                        "back. Correct that clock, or wait for it to catch up."
-                    ) from None
                 self._heed_horizon(now_ms, refusal.store_ms)
-                waited += _HORIZON_POLL
+            # Bounded both ways, for a frozen clock and for a pause.
+            timeout = self._options.timeout
+            waited += max(_HORIZON_POLL, min(self._clock.monotonic() - began_at, timeout / 4))
+            if waited > timeout + self._layout.tick_ms / 1000:
+                for source in self.supply.sources:
+                    source.give_up_on_horizon()
+                waited = 0
 
     def _take_at(self, now_ms: float, limit: int) -> list[int]:
         run = self._run if self._run and now_ms < self._run.expires_ms else None
@@ -118,7 +122,7 @@ class Issuer:
             skipped = self._random.randrange(count // 4 or 1)
             start, count = start + skipped, count - skipped
         ids = shared_iterator(layout.run(holding.worker_id, start, count))
-        expires_ms = layout.start_of(tick + 1) + self._grace_ms(holding)
+        expires_ms = layout.start_of(tick + 1) + holding.grace_ms
         self._tap.close()
         self._cut = self.issued + count
         self._run = _Run(ids, tick, holding.worker_id, expires_ms, holding.source)
@@ -132,7 +136,7 @@ class Issuer:
                 if self._run and holding.worker_id != self._run.worker_id:
                     # Within one tick, another worker's IDs could sort lower.
                     self._cursor += -self._cursor % per_tick
-                start = max(holding.next, self._floor(now_ms - self._grace_ms(holding)))
+                start = max(holding.next, self._floor(now_ms - holding.grace_ms))
                 if start < holding.end:
                     return holding, start
             floor = self._floor(now_ms)
@@ -142,9 +146,6 @@ class Issuer:
     def _floor(self, now_ms: float) -> int:
         tick = max(self._layout.tick_at(now_ms), self._layout.first_dated_tick)
         return max(tick * self._layout.per_tick, self._cursor)
-
-    def _grace_ms(self, holding: Holding) -> float:
-        return self._options.block_life_ms if holding.shared else 0
 
     def _pace(self, now_ms: float, tick: int, ticks_advanced: int) -> None:
         """Wait for `tick`, but no longer than a running clock would need: it may be frozen."""
@@ -165,6 +166,8 @@ class Issuer:
     # The clock steps back
 
     def _read_clock(self) -> float:
+        if self._timeline.correction_ms:
+            self._review_correction()
         now_ms, step_back_ms = self._timeline.read()
         if step_back_ms:
             seconds = step_back_ms / 1000
@@ -218,12 +221,20 @@ class Issuer:
         horizon_ms = store_ms + HORIZON_MS
         if now_ms > horizon_ms - _HORIZON_MARGIN_MS:
             self._timeline.follow(store_ms)
+            self._heeded = self.supply.measurement
             self._issued_at_ms = min(self._issued_at_ms, store_ms)
         elif self._cursor > self._layout.position_at(horizon_ms + _HORIZON_MARGIN_MS):
             self.supply.discard()
             self._start_over()
         else:
             self._clock.sleep(_HORIZON_POLL)
+
+    def _review_correction(self) -> None:
+        """A clock that was slewed, or set while we idled, shows no step back."""
+        measurement, correction_ms = self.supply.measurement, self._timeline.correction_ms
+        is_news = measurement is not self._heeded
+        if measurement and is_news and measurement.offset_ms + correction_ms < -_HORIZON_MARGIN_MS:
+            self._timeline.correction_ms = 0
 
     def _take_strictly(self, limit: int) -> list[int]:
         for _ in range(2):  # A pause or an old measurement can fail the first try.

@@ -9,7 +9,8 @@ from .layout import Layout
 Policy = Literal["logical", "wait", "hold", "switch"]
 
 MAX_BORROW_MS = 250
-BLOCK_LIFE_MS = 100
+_BLOCK_LIFE_MS = 100
+_MAX_BLOCK_DELAY_MS = 1000
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,9 @@ class Options:
         """How far a burst may run ahead of the clock."""
         return self._affordable(MAX_BORROW_MS) if self.rollback in ("logical", "switch") else 0
 
-    @cached_property
-    def block_life_ms(self) -> float:
-        """How long a shared worker's block may be used after its tick."""
-        return self._affordable(BLOCK_LIFE_MS)
+    def block_life_ms(self, delay_ms: float) -> float:
+        """How long after its tick a shared worker may use a block that took `delay_ms` to come."""
+        return self._affordable(_BLOCK_LIFE_MS + min(delay_ms, _MAX_BLOCK_DELAY_MS))
 
     def _affordable(self, slack_ms: float) -> float:
         # Our own slack must never be what makes a strict clock refuse an ID.

@@ -14,8 +14,10 @@ from .alerts import Alert, Outbox
 from .clock import Clock
 from .errors import InvalidArgument, SnowflakeError, StoreUnavailable
 from .forks import PerProcess, fork_guard
+from .locks import unless_held
+from .options import Options
 from .parsing import brief, check_count
-from .tasks import Spawn, Task, spawn_thread, with_retries
+from .tasks import Spawn, Task, retry_budget, spawn_thread, with_retries
 
 MAX_TAG_LENGTH = 128
 _GROW_WITHIN = 15 * 60
@@ -56,14 +58,15 @@ class Segments:
         tag: str,
         steps: Steps,
         store: CounterStore,
+        timeout: float,
         clock: Clock,
         spawn: Spawn,
         outbox: Outbox,
     ) -> None:
-        self._tag, self._steps, self._store = tag, steps, store
+        self._tag, self._steps, self._store, self._timeout = tag, steps, store, timeout
         self._clock, self._spawn, self._outbox = clock, spawn, outbox
         self.guard = fork_guard()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._held: deque[range] = deque()
         self._next = 1  # Only rises, so no held value is used twice.
         self._calm_until = 0  # Values below this one need no bookkeeping.
@@ -72,12 +75,12 @@ class Segments:
         self._step = steps.minimum
         self._step_began_at = clock.monotonic()
         self._pending: Task[range] | None = None
-        self._failure = ""
+        self._outage: StoreUnavailable | None = None  # The last that a caller waited for.
         self._failed_at = float("-inf")
 
     def poll(self) -> int | None:
         """The next value, unless it is time for the bookkeeping of `take`."""
-        with self._lock:
+        with unless_held(self._lock):
             value = self._next
             if value < self._calm_until:
                 self._next = value + 1
@@ -86,44 +89,50 @@ class Segments:
 
     def take(self, count: int, column: Column | None = None) -> list[int]:
         """The next `count` values. Every step starts above the largest value in `column`."""
-        known_failure = self._failed_at
+        known_outage, lock = self._outage, unless_held(self._lock)
         try:
-            with self._lock:
+            with lock:
                 self._collect()
                 if column is None or (column in self._columns and not self._would_fetch(count)):
-                    return self._take(count, known_failure)
+                    return self._take(count, known_outage)
             # Not under the lock: the query may wait on a transaction that wants a value.
             largest = column.largest()
             if column not in self._columns:
                 self.skip_past(largest)
-            with self._lock:
+            with lock:
                 self._columns.add(column)
                 self._floor = max(self._floor, largest + 1)
-                return self._take(count, known_failure)
+                return self._take(count, known_outage)
         finally:
             self._outbox.deliver()
 
     def skip_past(self, value: int) -> None:
         """Hand out nothing at or below `value` from now on."""
-        with self._lock:
+        with unless_held(self._lock):
             self._next = max(self._next, value + 1)
 
-    def _take(self, count: int, known_failure: float) -> list[int]:
+    def _take(self, count: int, known_outage: StoreUnavailable | None) -> list[int]:
         # Nothing is used until all is in hand, so an error leaves no gap.
         while (missing := count - self._available()) > 0:
-            if self._failure and self._failed_at != known_failure:
-                raise StoreUnavailable(self._failure)  # Those who queued share one timeout.
-            if self._pending:
-                self._pending.wait()
-                self._collect()
-            else:
-                self._settle(Task.completed(self._plan(missing)))
+            if self._outage is not known_outage:
+                raise StoreUnavailable(str(self._outage))  # Those who queued share one timeout.
+            self._wait_for_step(missing)
         self._calm_until = 0
         values: list[int] = []
         while len(values) < count:
             self._use(count - len(values), values)
         self._look_ahead()
         return values
+
+    def _wait_for_step(self, missing: int) -> None:
+        task, self._pending = self._pending, None
+        if not (task and task.wait(retry_budget(self._timeout))):
+            task = Task.completed(self._plan(missing))
+        try:
+            self._settle(task)
+        except StoreUnavailable as error:
+            self._outage = StoreUnavailable(str(error))  # Without the frames that it holds.
+            raise
 
     def _use(self, limit: int, values: list[int]) -> None:
         step = self._held[0]
@@ -136,8 +145,9 @@ class Segments:
 
     def _look_ahead(self) -> None:
         if self._would_fetch(0):
-            self._pending = Task(self._plan(1))
-            self._spawn(self._pending.run)
+            task = Task(self._plan(1))
+            self._spawn(task.run)
+            self._pending = task
         if self._held:
             step = self._held[0]
             self._next = max(self._next, step.start)
@@ -183,11 +193,10 @@ class Segments:
         try:
             self._held.append(task.result())
         except SnowflakeError as error:
-            self._failure = str(error) if isinstance(error, StoreUnavailable) else ""
             self._failed_at = self._clock.monotonic()
             self._outbox.add("store_failed", str(error), error=error)
             raise
-        self._failure, self._failed_at = "", float("-inf")
+        self._failed_at = float("-inf")
 
 
 class Counters:
@@ -198,12 +207,13 @@ class Counters:
         store: CounterStore,
         steps_of: Callable[[str], Steps],
         *,
+        timeout: float = Options.timeout,
         on_alert: Callable[[Alert], None] = lambda alert: None,
         clock: Clock = time,
         spawn: Spawn = spawn_thread,
     ) -> None:
         self._build: Callable[[str], Segments] = lambda tag: Segments(
-            tag, steps_of(tag), store, clock, spawn, Outbox(on_alert)
+            tag, steps_of(tag), store, timeout, clock, spawn, Outbox(on_alert)
         )
         self._per_process: PerProcess[dict[str, Segments]] = PerProcess(dict)
         self._recent: dict[str, Segments] = {}

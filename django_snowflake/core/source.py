@@ -9,12 +9,18 @@ from .alerts import Outbox
 from .clock import Clock, Measurement
 from .errors import SnowflakeError, StoreUnavailable
 from .grants import Grant, Grantor, PastHorizon, Request, Terms
-from .options import BLOCK_LIFE_MS, Options
-from .tasks import Spawn, Task, with_retries
+from .options import Options
+from .sizing import Sizing
+from .tasks import Spawn, Task, retry_budget, with_retries
 
-_FIRST_LEASE_MS = 1000
-_LARGEST_BLOCK_MS = 16
+_NEVER = float("-inf")
 _RETRY_INTERVAL = 1.0
+_REST_AT_HORIZON = 0.25
+_OUTAGE_TIMEOUTS = 5  # How long an outage is assumed to last without a caller waiting to see.
+_STALLED = (
+    "The store's marks are past its own horizon, so its clock has stepped back. "
+    "Correct that clock, or wait for it to catch up."
+)
 
 
 @dataclass
@@ -26,6 +32,8 @@ class Holding:
     next: int
     end: int
     shared: bool
+    grace_ms: float
+    """How long after its tick a position may still be used."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class _Answer:
     grant: Grant
     shared: bool
     pool_was_full: bool
+    cut_short: bool
+    delay_ms: float
     measurement: Measurement | None
 
 
@@ -53,23 +63,26 @@ class Source:
         self._store, self._terms, self._worker_id = store, terms, worker_id
         self._options, self._clock, self._spawn, self._outbox = options, clock, spawn, outbox
         self._layout = terms.layout
-        self._lease_ms = min(_FIRST_LEASE_MS, options.window * 1000) / 2
-        self._smallest_block = self._block = max(1, self._layout.per_tick // 4)
+        self._sizing = Sizing(options)
         self._latest: Holding | None = None
         self._lease_below = 0
         self._pool_full_at: float | None = None
         self._pending: Task[_Answer] | None = None
-        self._asked_at = self._failed_at = float("-inf")
+        self._asked_at = self._failed_at = self._at_horizon_at = self._stalled_at = _NEVER
         self.failure: str | None = None
+        self.fallback_floor: int | None = None
         self.measurement: Measurement | None = None
         self.grants = self.waits = 0
 
     def fetch(self, now_ms: float, floor: int) -> Holding:
         """Wait for a grant. While the store is known to be down, hardly wait at all."""
         self.waits += 1
+        budget = retry_budget(self._options.timeout)
+        if self._pending and not self.failure and not self._pending.wait(budget):
+            self._pending = None
         if self._pending is None:
             task = Task(self._plan(now_ms, floor))
-            if self.failure is None or self._since(self._asked_at) > 5 * self._options.timeout:
+            if self.failure is None or not self._recent(self._asked_at):
                 task.run()
                 self._asked_at = self._clock.monotonic()
                 return self._settle(task)
@@ -77,13 +90,17 @@ class Source:
         assert self._pending is not None
         # Callers share one short wait for each probe, so they do not each pay a timeout.
         patience = max(0, self._options.timeout / 4 - self._since(self._asked_at))
-        if not self._pending.wait(patience if self.failure else None):
+        if not self._pending.wait(patience):
             raise StoreUnavailable(self.failure)
         task, self._pending = self._pending, None
         return self._settle(task)
 
     def prefetch(self, now_ms: float, floor: int) -> None:
-        if self._pending is None and self._since(self._failed_at) >= _RETRY_INTERVAL:
+        resting = (
+            self._since(self._failed_at) < _RETRY_INTERVAL
+            or self._since(self._at_horizon_at) < _REST_AT_HORIZON
+        )
+        if self._pending is None and not resting:
             self._start(Task(self._plan(now_ms, floor)))
 
     def collect(self) -> Holding | None:
@@ -97,13 +114,19 @@ class Source:
             return None  # If the cause lasts, the caller who needs a grant will meet it.
 
     def running_low(self, holding: Holding) -> bool:
-        return not holding.shared and holding.end - holding.next < self._lease_size() // 2
+        return not holding.shared and holding.end - holding.next < self._sizing.low_water
+
+    def give_up_on_horizon(self) -> None:
+        """If it is this store that keeps refusing, treat that as an outage for a while."""
+        if self._at_horizon_at != _NEVER:
+            self._stalled_at = self._clock.monotonic()
+            self._fail(StoreUnavailable(_STALLED))
 
     def claim_spare(self, now_ms: float, floor: int, left_behind: int) -> Holding | None:
         """Lease a worker ID whose mark is behind a clock that stepped back, if there is one."""
         if self.failure:
             return None
-        request = Request(self._terms, floor, self._lease_size(), int(now_ms))
+        request = Request(self._terms, floor, self._sizing.lease, int(now_ms))
         try:
             holding = self._settle(Task.completed(lambda: self._ask(request, None)))
         except (PastHorizon, SnowflakeError, _NoSpare):
@@ -134,11 +157,11 @@ class Source:
         block = Request(self._terms, floor, self._next_block(now_ms), clock_ms, self._worker_id)
         lease = None
         if self._wants_lease(floor):
-            self._lease_ms = min(2 * self._lease_ms, window_ms)
+            self._sizing.grow_lease()
             own = self._latest if self._latest and not self._latest.shared else None
             # A renewal tops the lease up, so that its mark stays within the window.
             held = floor - own.next if own and floor == own.end else 0
-            size = max(self._lease_size() - held, layout.per_tick)
+            size = max(self._sizing.lease - held, layout.per_tick)
             lease = replace(block, size=size, worker_id=own.worker_id if own else None)
         if self.failure:
             return lambda: self._ask(lease, block)
@@ -149,29 +172,34 @@ class Source:
             return False
         return self._pool_full_at is None or self._since(self._pool_full_at) >= _RETRY_INTERVAL
 
-    def _lease_size(self) -> int:
-        return max(2, int(self._lease_ms // self._layout.tick_ms)) * self._layout.per_tick
-
     def _next_block(self, now_ms: float) -> int:
         """Double a block that was used up; halve one that was not, or that outran the clock."""
         layout, last = self._layout, self._latest
         if last and last.shared:
             lead_ms = layout.start_of(last.end // layout.per_tick) - now_ms
-            in_demand = last.next >= last.end and abs(lead_ms) < BLOCK_LIFE_MS
-            largest = layout.per_tick * _LARGEST_BLOCK_MS // layout.tick_ms
-            size = min(self._block * 2, largest) if in_demand else self._block // 2
-            self._block = max(size, self._smallest_block)
-        return self._block
+            self._sizing.fit_block(last.next >= last.end and abs(lead_ms) < last.grace_ms)
+        return self._sizing.block
 
     def _ask(self, lease: Request | None, block: Request | None) -> _Answer:
+        began_at = self._clock.monotonic()
+        if self._terms.fallback_pool and self.fallback_floor is None:
+            self.fallback_floor = self._store.cede_fallback_pool(self._terms)
         asked_at = self._clock.monotonic()
         if lease and (grant := self._store.claim(lease)):
-            return _Answer(grant, False, False, self._measurement(asked_at, grant.store_ms))
-        if block is None:
+            request, shared = lease, False
+        elif block:
+            asked_at = self._clock.monotonic()
+            grant, request, shared = self._store.reserve(block), block, True
+        else:
             raise _NoSpare
-        asked_at = self._clock.monotonic()
-        grant = self._store.reserve(block)
-        return _Answer(grant, True, bool(lease), self._measurement(asked_at, grant.store_ms))
+        return _Answer(
+            grant,
+            shared,
+            pool_was_full=shared and lease is not None,
+            cut_short=grant.end - grant.start < request.size,
+            delay_ms=self._since(began_at) * 1000,
+            measurement=self._measurement(asked_at, grant.store_ms),
+        )
 
     def _measurement(self, asked_at: float, store_ms: int | None) -> Measurement | None:
         return None if store_ms is None else Measurement.take(self._clock, asked_at, store_ms)
@@ -185,17 +213,22 @@ class Source:
         try:
             answer = task.result()
         except PastHorizon:
+            self._at_horizon_at = self._clock.monotonic()
+            if self._recent(self._stalled_at):
+                raise StoreUnavailable(_STALLED) from None
             self.failure = None
             raise
         except SnowflakeError as error:
             self._fail(error)
             raise
-        self.failure, self._failed_at = None, float("-inf")
+        self.failure, self._failed_at, self._stalled_at = None, _NEVER, _NEVER
+        self._at_horizon_at = self._clock.monotonic() if answer.cut_short else _NEVER
         self.grants += 1
         self._note_pool(answer)
         self._note_clock(answer.measurement)
         grant = answer.grant
-        holding = Holding(self, grant.worker_id, grant.start, grant.end, answer.shared)
+        grace_ms = self._options.block_life_ms(answer.delay_ms) if answer.shared else 0
+        holding = Holding(self, grant.worker_id, grant.start, grant.end, answer.shared, grace_ms)
         last = self._latest
         extends = last and (last.worker_id, last.end) == (grant.worker_id, grant.start)
         if last and extends and not last.shared and not answer.shared:
@@ -228,6 +261,9 @@ class Source:
         if measurement and measurement.exceeds(self._options.skew_ms):
             offset = measurement.offset_ms / 1000
             self._outbox.add("clock_skew", measurement.complaint, offset=offset)
+
+    def _recent(self, monotonic: float) -> bool:
+        return self._since(monotonic) <= _OUTAGE_TIMEOUTS * self._options.timeout
 
     def _since(self, monotonic: float) -> float:
         # Freezing time in a test can set even the monotonic clock back.

@@ -1,6 +1,7 @@
 """Keeping a process supplied with grants, from the main store or else the fallback."""
 
 from .alerts import Outbox
+from .clock import Measurement
 from .errors import StoreUnavailable
 from .source import Holding, Source
 
@@ -18,6 +19,10 @@ class Supply:
     def degraded(self) -> bool:
         return self.current is not None and self.current.source is self._fallback
 
+    @property
+    def measurement(self) -> Measurement | None:
+        return self.current.source.measurement if self.current else None
+
     def advance(self, now_ms: float, floor: int) -> None:
         """Replace the current grant, waiting on a store only if nothing was fetched ahead."""
         self._use(self._upcoming or self._main.collect() or self._fetch(now_ms, floor))
@@ -31,6 +36,8 @@ class Supply:
                 self._use(recovered)
                 return
             self._main.prefetch(now_ms, floor)
+            if not self._main.failure:
+                return  # It is up and refuses, which the fallback must not hide.
         if self._upcoming is None:
             arrived = current.source.collect()
             if arrived is not None and arrived is not current:
@@ -40,6 +47,8 @@ class Supply:
 
     def switch(self, now_ms: float, floor: int, left_behind: int) -> bool:
         """Move to a spare worker ID that is free from `floor` on; False if there is none."""
+        if self.degraded and floor < (self._main.fallback_floor or 0):
+            return False
         spare = self.current and self.current.source.claim_spare(now_ms, floor, left_behind)
         if spare:
             self._use(spare)
@@ -60,6 +69,7 @@ class Supply:
                 return self._main.fetch(now_ms, floor)
             except StoreUnavailable:
                 pass
+        floor = max(floor, self._main.fallback_floor or 0)
         return self._fallback.collect() or self._fallback.fetch(now_ms, floor)
 
     def _use(self, holding: Holding) -> None:

@@ -18,7 +18,7 @@ _HALF_MICROSECOND = 5e-7
 class LockedIterator:
     def __init__(self, values: range) -> None:
         self._values = iter(values)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # A signal handler may draw too.
 
     def __iter__(self) -> LockedIterator:
         return self

@@ -47,13 +47,18 @@ class Task(Generic[T]):
     def done(self) -> bool:
         return self._finished.is_set()
 
-    def wait(self, seconds: float | None = None) -> bool:
+    def wait(self, seconds: float) -> bool:
         return self._finished.wait(seconds)
 
     def result(self) -> T:
         if self._error is not None:
             raise self._error
         return self._result
+
+
+def retry_budget(timeout: float) -> float:
+    """How long to wait for a call made `with_retries`. A fork can leave nobody running it."""
+    return (len(_RETRY_DELAYS) + 2) * timeout
 
 
 def with_retries(call: Callable[[], T], clock: Clock) -> T:

@@ -30,7 +30,9 @@ class Services:
         self.fallback = client(settings.fallback_store) if settings.fallback_store else None
         self.segment_store = client(settings.segment_store)
         self.generator = Generator(options, self.store, self.fallback, on_alert=announce, tap=tap)
-        self.counters = Counters(self.segment_store, settings.steps_of, on_alert=announce)
+        self.counters = Counters(
+            self.segment_store, settings.steps_of, timeout=options.timeout, on_alert=announce
+        )
 
 
 class StandIn(Protocol):

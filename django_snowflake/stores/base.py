@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import os
+import random
 import socket
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 from ..core.grants import HORIZON_MS, Grant, PastHorizon, Request, Terms
 from ..exceptions import StoreUnavailable
-from .records import CHARTER_KEY, MARK_PREFIX, Charter, Mark, damaged
+from .records import CHARTER_KEY, MARK_PREFIX, Charter, Mark, damaged, worker_of_key
 from .rules import admit, leasable_spans, shared_worker
 
+_random = random.SystemRandom()  # Forked siblings must not back off in step.
 
-def attempts() -> range:
+
+def attempts() -> Iterator[None]:
     """The rounds of a compare-and-swap loop, which ends with `raise contended()`."""
-    return range(500)
+    for lost in range(100):
+        if lost > 1:
+            time.sleep(_random.uniform(0, min(lost, 20)) / 1000)
+        yield
 
 
 def contended() -> StoreUnavailable:
@@ -74,6 +81,17 @@ class Store(ABC):
         assert grant is not None
         return grant
 
+    def cede_fallback_pool(self, terms: Terms) -> int:
+        marks = self.load_marks(self.amend_charter(lambda old: admit(old, terms)))
+        ceded = [mark.position for worker, mark in marks.items() if worker in terms.fallback_pool]
+        return max(ceded, default=0)
+
+    def load_marks(self, charter: Charter) -> dict[int, Mark]:
+        return {
+            worker_of_key(key): Mark.load(key, text, charter.layout)
+            for key, text in self.scan(charter.mark_prefix).items()
+        }
+
     def load_charter(self) -> Charter | None:
         text = self.read(CHARTER_KEY)
         # Marks are written after the charter, so look again before calling it lost.
@@ -121,8 +139,7 @@ class Store(ABC):
             raise PastHorizon(store_ms)
         grant = None
         for worker_id, text in self._candidates(request, lease, charter):
-            key = f"{charter.mark_prefix}{worker_id}"
-            mark = 0 if text is None else Mark.load(key, text, charter.layout).position
+            key, mark = f"{charter.mark_prefix}{worker_id}", _position(charter, worker_id, text)
             if lease and mark > request.floor:
                 continue
             start = max(mark, request.floor)
@@ -145,5 +162,16 @@ class Store(ABC):
         if not lease:
             raise contended()
         marks = self.scan(prefix)
-        for worker_id in chain(*leasable_spans(charter, request.terms.pool)):
-            yield worker_id, marks.get(f"{prefix}{worker_id}")
+        pool = chain(*leasable_spans(charter, request.terms.pool))
+        texts = ((worker_id, marks.get(f"{prefix}{worker_id}")) for worker_id in pool)
+        free = (pair for pair in texts if _position(charter, *pair) <= request.floor)
+        # The lowest first. Each lost race widens the choice, so that a mass start spreads out.
+        choices = list(islice(free, 1))
+        while choices:
+            yield choices.pop(_random.randrange(len(choices)))
+            choices += islice(free, len(choices) + 2)
+
+
+def _position(charter: Charter, worker_id: int, text: str | None) -> int:
+    key = f"{charter.mark_prefix}{worker_id}"
+    return 0 if text is None else Mark.load(key, text, charter.layout).position

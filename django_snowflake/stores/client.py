@@ -14,8 +14,9 @@ from typing import Any, TypeVar
 
 from django.db import connections
 
-from ..core.forks import PerProcess
-from ..core.grants import Grant, PastHorizon, Request
+from ..core.forks import PerProcess, fork_guard
+from ..core.grants import Grant, PastHorizon, Request, Terms
+from ..core.locks import unless_held
 from ..core.tasks import Task
 from ..exceptions import SnowflakeError, StoreUnavailable
 from . import counters
@@ -45,6 +46,9 @@ class StoreClient:
     def reserve(self, request: Request) -> Grant:
         return self.call(lambda store: store.reserve(request))
 
+    def cede_fallback_pool(self, terms: Terms) -> int:
+        return self.call(lambda store: store.cede_fallback_pool(terms))
+
     def now_ms(self) -> int | None:
         return self.call(lambda store: store.now_ms())
 
@@ -57,10 +61,6 @@ class StoreClient:
             return self._desk.get().call(location, self._timeout, operation)
         except StoreUnavailable as error:
             cause = str(error)
-        except (SnowflakeError, PastHorizon):
-            raise
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
         # Raised out here, unchained, because a driver's frames hold the password.
         cause = " ".join(location.scrub(cause).split())
         raise StoreUnavailable(
@@ -72,25 +72,27 @@ class _Desk:
     """One process's sessions with a store: the one in use, and any that were given up on."""
 
     def __init__(self) -> None:
-        self.condition = threading.Condition(threading.Lock())
+        self._lock = threading.RLock()
+        self._condition = threading.Condition(self._lock)
         self._sessions: list[_Session] = []
 
     def call(self, location: Location, timeout: float, operation: Callable[[Store], T]) -> T:
-        with self.condition:
+        # Not `with self._condition`: an exception from a signal handler can leave that held.
+        with unless_held(self._lock):
             self._sessions = [session for session in self._sessions if not session.finished]
             session = self._sessions[-1] if self._sessions else None
             fresh = session is None or not session.open or session.location != location
             if session is None or fresh:
                 if sum(session.hung for session in self._sessions) >= _MAX_HUNG_SESSIONS:
                     raise StoreUnavailable("Earlier calls are still hanging.")
-                session = _Session(location, timeout, self.condition)
+                session = _Session(location, timeout, self._condition)
                 self._sessions.append(session)
             task = session.submit(operation)
         if fresh:
             session.start()
         if not task.wait(timeout):
             # A late answer is dropped. At worst it raised a mark for nothing.
-            session.open, session.hung = False, True
+            session.abandon()
             raise StoreUnavailable(f"It did not answer within TIMEOUT ({timeout:g} s).")
         return task.result()
 
@@ -102,7 +104,14 @@ class _Session:
         self.location, self._condition = location, condition
         self._store = location.open(timeout)
         self._tasks: deque[Task[Any]] = deque()
+        self._same_process = fork_guard()
+        self._started = False
         self.open, self.hung, self.finished = True, False, False
+
+    def abandon(self) -> None:
+        self.open, self.hung = False, True
+        if not self._started:
+            self.finished = True
 
     def submit(self, operation: Callable[[Store], T]) -> Task[T]:
         def run() -> T:
@@ -110,12 +119,14 @@ class _Session:
                 raise StoreUnavailable("The call before this one failed.")
             try:
                 return operation(self._store)
-            except Exception as error:
-                # Anything but a refusal may have left the connection in an unknown state.
-                refused = isinstance(error, SnowflakeError | PastHorizon)
-                if not refused or isinstance(error, StoreUnavailable):
-                    self.open = False
+            except StoreUnavailable:
+                self.open = False  # The connection may be in any state.
                 raise
+            except (SnowflakeError, PastHorizon):
+                raise
+            except Exception as error:
+                self.open = False
+                raise StoreUnavailable(f"{type(error).__name__}: {error}") from None
 
         task = Task(run)
         self._tasks.append(task)
@@ -133,16 +144,20 @@ class _Session:
             self._serve(_LINGER)
         finally:
             # A custom store, or a connection_created receiver, may have opened one.
-            connections.close_all()
+            if self._same_process[0]:
+                connections.close_all()
 
     def _serve(self, linger: float) -> None:
+        self._started = True
         try:
-            while task := self._next_task(linger):
+            # Under gevent a child inherits this "thread", and must keep off the parent's socket.
+            while (task := self._next_task(linger)) and self._same_process[0]:
                 task.run()
         finally:
             self.open = False
             with suppress(Exception):
-                self._store.close()
+                if self._same_process[0]:
+                    self._store.close()
             self.finished = True
 
     def _next_task(self, linger: float) -> Task[Any] | None:

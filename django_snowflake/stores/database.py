@@ -31,6 +31,8 @@ _DURABLY = (
     "CASE current_setting('synchronous_commit') WHEN 'off' "
     "THEN set_config('synchronous_commit', 'on', true) = 'on' ELSE true END"
 )
+# A statement stuck behind a locked row would hold its connection for good.
+_PROMPTLY = "set_config('lock_timeout', '{lock_timeout_ms}', true) IS NOT NULL"
 _UPDATE = f"UPDATE {TABLE} SET content = %s WHERE name = %s AND content = %s"
 
 DIALECTS = {
@@ -38,8 +40,8 @@ DIALECTS = {
         create=f"CREATE TABLE {TABLE} (name varchar(100) PRIMARY KEY, content text NOT NULL)",
         now_ms="SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)",
         insert=f"INSERT INTO {TABLE} (content, name) SELECT %s, %s WHERE {_DURABLY} "
-        "ON CONFLICT DO NOTHING",
-        update=f"{_UPDATE} AND {_DURABLY}",
+        f"AND {_PROMPTLY} ON CONFLICT DO NOTHING",
+        update=f"{_UPDATE} AND {_DURABLY} AND {_PROMPTLY}",
     ),
     "mysql": _Dialect(
         create=f"CREATE TABLE {TABLE} (name varchar(100) PRIMARY KEY, content longtext NOT NULL) "
@@ -94,10 +96,10 @@ class DatabaseStore(Store):
         return dict(self._execute(sql, [f"{prefix}%"])[0])
 
     def swap(self, key: str, old: str | None, new: str) -> bool:
-        if old is not None:
-            return self._execute(self._dialect.update, [new, key, old])[1] == 1
+        template = self._dialect.insert if old is None else self._dialect.update
+        sql = template.format(lock_timeout_ms=math.ceil(self.timeout * 1000))
         try:
-            return self._execute(self._dialect.insert, [new, key])[1] == 1
+            return self._execute(sql, [new, key] if old is None else [new, key, old])[1] == 1
         except IntegrityError:
             return False
 

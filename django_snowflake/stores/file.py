@@ -1,7 +1,8 @@
 """A folder with one file per record, for the processes of one host."""
 
 import os
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -11,8 +12,7 @@ from django.core.files import locks
 from ..exceptions import ConfigurationError, StoreUnavailable
 from .base import Store
 
-_LOCK_POLL = 0.001
-_LOCK_TRIES = 10
+_open_locks: set[int] = set()
 
 
 class FileStore(Store):
@@ -46,20 +46,11 @@ class FileStore(Store):
             self._folder.mkdir(parents=True, exist_ok=True)
             _sync_folder(self._folder.parent)
         # One lock per record: a process paused in here blocks only that record.
-        lock = os.open(self._folder / f"{key}.lock", os.O_RDONLY | os.O_CREAT, 0o666)
-        try:
-            if not _acquire(lock):
+        with _try_lock(self._folder / f"{key}.lock") as locked:
+            if not locked or self.read(key) != old:
                 return False
-            try:
-                if self.read(key) != old:
-                    return False
-                self._write(key, new)
-                return True
-            finally:
-                # Closing is not enough: a child forked meanwhile shares the descriptor.
-                locks.unlock(lock)
-        finally:
-            os.close(lock)
+            self._write(key, new)
+            return True
 
     def _write(self, key: str, text: str) -> None:
         draft = self._folder / f"{key}.draft"
@@ -73,12 +64,29 @@ class FileStore(Store):
         _sync_folder(self._folder)
 
 
-def _acquire(lock: int) -> bool:
-    for _ in range(_LOCK_TRIES):
-        if locks.lock(lock, locks.LOCK_EX | locks.LOCK_NB):
-            return True
-        time.sleep(_LOCK_POLL)
-    return False
+@contextmanager
+def _try_lock(path: Path) -> Iterator[bool]:
+    lock, locked = os.open(path, os.O_RDONLY | os.O_CREAT, 0o666), False
+    _open_locks.add(lock)
+    try:
+        locked = bool(locks.lock(lock, locks.LOCK_EX | locks.LOCK_NB))
+        yield locked
+    finally:
+        if locked:
+            # Closing is not enough: a child forked without hooks shares the descriptor.
+            locks.unlock(lock)
+        _open_locks.discard(lock)
+        os.close(lock)
+
+
+def _close_inherited_locks() -> None:
+    """Else a lock would outlive a parent that exits while holding it, as a daemon's does."""
+    while _open_locks:
+        os.close(_open_locks.pop())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_close_inherited_locks)
 
 
 def _sync_folder(folder: Path) -> None:

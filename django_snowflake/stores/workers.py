@@ -11,7 +11,7 @@ from ..core.layout import Layout
 from ..core.parsing import brief
 from ..exceptions import AssignmentError, InvalidArgument, LayoutMismatch
 from .base import Store
-from .records import Charter, Mark, worker_of_key
+from .records import Charter
 from .rules import FALLBACK_NAME, admit, leasable_spans, named_by_operator, shared_worker
 
 MAX_NAME_LENGTH = 253  # That of a host name.
@@ -121,20 +121,13 @@ def _sorts_above(new: Layout, old: Layout, until_ms: int) -> bool:
 def _issued_until(store: Store, charter: Charter) -> int:
     """The end of the last tick in which an ID may have been granted."""
     layout = charter.layout
-    ticks = [mark.position // layout.per_tick for mark in _marks(store, charter).values()]
+    ticks = [mark.position // layout.per_tick for mark in store.load_marks(charter).values()]
     now_tick = layout.tick_at(max(_now_ms(store), store.forgotten_until_ms()))
     return layout.start_of(max(now_tick, charter.first_tick, *ticks) + 1)
 
 
-def _marks(store: Store, charter: Charter) -> dict[int, Mark]:
-    return {
-        worker_of_key(key): Mark.load(key, text, charter.layout)
-        for key, text in store.scan(charter.mark_prefix).items()
-    }
-
-
 def _workers(store: Store, charter: Charter) -> list[Worker]:
-    layout, marks, now_ms = charter.layout, _marks(store, charter), _now_ms(store)
+    layout, marks, now_ms = charter.layout, store.load_marks(charter), _now_ms(store)
 
     def describe(worker_id: int) -> Worker:
         name, mark = charter.names.get(worker_id), marks.get(worker_id)

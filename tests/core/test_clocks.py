@@ -156,6 +156,15 @@ def test_wild_clock_cannot_push_a_mark(policy):
     assert (second.unix_ms, second.worker_id) == (NOW + 5, first.worker_id)
 
 
+def test_a_clock_that_is_set_right_while_idle_is_believed_again():
+    process = Process(SimulatedStore(FakeClock()), FakeClock(NOW + 30_000))
+    assert process.draw().unix_ms == NOW
+    for later in (NOW + 60_000, NOW + 60_001):
+        process.clock.ms = process.store.clock.ms = later
+        drawn = process.draw()
+    assert drawn.unix_ms == later
+
+
 def test_a_clock_before_the_epoch_still_gives_positive_ids():
     assert Process(clock=FakeClock(0)).next_id() > 0
 

@@ -1,5 +1,6 @@
 import pytest
 
+from django_snowflake.core.grants import PastHorizon
 from django_snowflake.exceptions import DamagedRecord, StoreUnavailable
 from tests.simulation import Process, SimulatedStore, strictly_increasing
 
@@ -52,3 +53,48 @@ def test_a_fallback_does_not_hide_damage(process):
     process.store.swap("charter", None, "{")
     with pytest.raises(DamagedRecord):
         process.next_id()
+
+
+@pytest.mark.parametrize("policy", ["logical", "switch"])
+def test_a_new_fallback_starts_above_a_live_lease(policy):
+    """A deploy adds FALLBACK while an older process still holds worker IDs of its pool."""
+    older = [Process(store := SimulatedStore(), pool=SPARE), Process(store, pool=SPARE)]
+    taken = [value for process in older for value in process.next_ids(4096 * 200)]
+    newer = Process(
+        store, fallback=SimulatedStore(), fallback_pool=SPARE, window=0.01, rollback=policy
+    )
+    newer.next_id()
+    store.down = True
+    ids = newer.next_ids(4096 * 20)
+    newer.clock.ms -= 10
+    ids += newer.next_ids(4096 * 20)
+    assert newer.stats()["degraded"]
+    assert set(ids).isdisjoint(taken)
+
+
+def test_the_fallback_is_not_renewed_once_the_main_store_refuses(process):
+    process.next_id()
+    process.store.down = True
+    draw_for(process, 20)
+    process.store.down = False
+    process.store.swap("charter", process.store.read("charter"), "{")
+    with pytest.raises(DamagedRecord):
+        draw_for(process, 20)
+
+
+class StalledStore(SimulatedStore):
+    """As a Redis whose clock has stepped back behind its fence."""
+
+    def claim(self, request):
+        raise PastHorizon(request.clock_ms)
+
+
+def test_a_store_stuck_at_its_horizon_counts_as_down():
+    alone = Process(StalledStore())
+    for _ in range(10):
+        with pytest.raises(StoreUnavailable, match="its clock has stepped back"):
+            alone.next_id()
+    assert alone.clock.elapsed < 2.1
+    assert alone.kinds == ["store_failed"]
+    covered = Process(StalledStore(), fallback=SimulatedStore(), fallback_pool=SPARE)
+    assert covered.draw().worker_id in SPARE

@@ -107,3 +107,17 @@ def test_bad_tags(tag):
 def test_bad_counts(count):
     with pytest.raises(InvalidArgument, match="The count must be"):
         Process().take(count)
+
+
+def test_an_old_failure_in_the_background_is_not_held_against_the_store():
+    process = Process()
+    process.take()
+    process.store.down = True
+    process.take(8)
+    process.store.down = False
+    assert process.take(5) == [10, 11, 12, 13, 14]
+
+
+def test_a_fetch_that_never_runs_is_not_waited_for_forever():
+    counters = Counters(SimulatedStore(), lambda tag: Steps(), timeout=0.01, spawn=lambda _: None)
+    assert [counters.take("t", 1)[0] for _ in range(50)] == list(range(1, 51))

@@ -82,3 +82,13 @@ def test_async_ids(settings):
         return [next_id(), *[await anext_id() for _ in range(500)]]
 
     assert strictly_increasing(asyncio.run(draw()))
+
+
+def test_a_receiver_that_draws_costs_no_other_signal(connect, settings, tmp_path):
+    heard = []
+    connect(signals.store_failed, lambda **kwargs: next_ids(1))
+    connect(signals.fallback_entered, lambda worker_id, **kwargs: heard.append(worker_id))
+    fallback = {"STORE": tmp_path.as_uri(), "WORKER_POOL": (960, 1023)}
+    settings.SNOWFLAKE = {"STORE": "file:///dev/null/nowhere", "FALLBACK": fallback}
+    next_id()
+    assert heard == [960]

@@ -166,3 +166,46 @@ def test_multiprocessing(project):
     """
     [drawn] = reports(project, script)
     assert len(set(drawn)) == 8010
+
+
+def test_a_daemon_does_not_inherit_a_file_lock(project):
+    """The parent exits while its helper thread is writing a record."""
+    script = """
+    from django_snowflake.stores.file import FileStore
+
+    write, parent, writing = FileStore._write, os.getpid(), threading.Event()
+
+    def stuck_write(*arguments):
+        if os.getpid() == parent:
+            writing.set()
+            time.sleep(60)
+        write(*arguments)
+
+    FileStore._write = stuck_write
+    threading.Thread(target=snowflake.next_value, args=["tag"]).start()
+    writing.wait()
+    if fork():
+        os._exit(0)
+    report([snowflake.next_value("tag")])
+    os._exit(0)
+    """
+    assert reports(project, script) == [[1]]
+
+
+def test_a_child_under_gevent_leaves_its_parents_session_alone(project):
+    script = """
+    from django_snowflake.stores.file import FileStore
+
+    closed = []
+    FileStore.close = lambda store: closed.append(store)
+    snowflake.next_id()
+
+    def outlive_the_session():
+        time.sleep(1)
+        return len(closed)
+
+    join(in_child(outlive_the_session))
+    report(outlive_the_session())
+    """
+    project.write("sitecustomize.py", "from gevent import monkey; monkey.patch_all()")
+    assert sorted(reports(project, script)) == [0, 1]

@@ -7,6 +7,7 @@ from django_snowflake import next_id, next_value
 from django_snowflake.exceptions import StoreUnavailable
 from django_snowflake.stores.memory import MemoryStore
 from harness.servers import wait_for
+from tests.conftest import wait_until_idle
 
 
 class HungStore(MemoryStore):
@@ -27,6 +28,7 @@ def hung(settings):
     settings.SNOWFLAKE = {"STORE": path, "SEGMENT_STORE": path, "TIMEOUT": 0.2}
     yield HungStore
     HungStore.released.set()
+    wait_until_idle()
 
 
 @pytest.mark.parametrize("draw", [next_id, lambda: next_value("t")], ids=["ids", "counters"])

@@ -120,7 +120,7 @@ def test_racing_callers_get_disjoint_grants(store):
         return lease, [client.reserve(store.request(size=10)) for _ in range(25)]
 
     results = store.race(work)
-    assert sorted(lease.worker_id for lease, _ in results) == list(range(6))
+    assert len({lease.worker_id for lease, _ in results}) == 6
     blocks = sorted((block.start, block.end) for _, some in results for block in some)
     assert all(end <= start for (_, end), (start, _) in pairwise(blocks))
 

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import freezegun
 import pytest
+from django.db import connections, transaction
 
 from django_snowflake import decode, next_id, next_value, next_values, stats
 from django_snowflake.exceptions import StoreUnavailable
@@ -99,3 +100,15 @@ def test_zookeeper_with_a_password(backend_of, settings):
     settings.SNOWFLAKE = {"STORE": f"zookeeper://{address}"}
     with pytest.raises(StoreUnavailable, match="NoAuth"):
         next_id()
+
+
+def test_a_locked_row_holds_up_only_its_own_counter(backend_of, settings):
+    backend = backend_of("postgresql")
+    settings.SNOWFLAKE = {"SEGMENT_STORE": backend.url, "TIMEOUT": 0.5}
+    next_value("locked")
+    with transaction.atomic("store"), connections["store"].cursor() as cursor:
+        cursor.execute("SELECT * FROM django_snowflake_record FOR UPDATE")
+        for _ in range(2):
+            with pytest.raises(StoreUnavailable):
+                next_values("locked", 1000)
+        assert next_value("free") == 1
