@@ -1,0 +1,55 @@
+# Each target first builds the environment that it needs. To try other versions:
+#     make test VENV=.venv-old PYTHON=python3.10 DJANGO=5.2
+PYTHON ?= python3
+VENV ?= .venv
+DJANGO ?=
+PORT ?= 8000
+ARGS ?=
+
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet $(if $(DJANGO),"Django==$(DJANGO).*")
+MANAGE := $(BIN)/python example_project/manage.py
+
+.PHONY: demo test lint guards chaos bench
+
+demo: $(VENV)/has-demo
+	$(MANAGE) migrate --verbosity 0
+	$(MANAGE) stock_shop
+	@echo "Admin: http://127.0.0.1:$(PORT)/admin/   API: http://127.0.0.1:$(PORT)/api/"
+	$(MANAGE) runserver --noreload 127.0.0.1:$(PORT)
+
+test: $(VENV)/has-test
+	$(BIN)/pytest --quiet --numprocesses 3 $(ARGS)
+	TEST_DATABASE=postgresql $(BIN)/pytest --quiet tests/orm
+	TEST_DATABASE=mariadb $(BIN)/pytest --quiet tests/orm
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+guards: $(VENV)/has-test
+	$(BIN)/python -m harness.guards $(ARGS)
+
+chaos: $(VENV)/has-test
+	$(BIN)/python -m harness.chaos $(ARGS)
+
+bench: $(VENV)/has-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(VENV)/has-demo: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(INSTALL) --editable ".[drf,filter,spectacular]"
+	touch $@
+
+$(VENV)/has-test: $(VENV)/has-demo
+	$(INSTALL) --editable ".[ninja,redis,zookeeper]" --group test
+	$(INSTALL) mysqlclient 2>/dev/null || echo "mysqlclient did not build: MariaDB is skipped."
+	$(INSTALL) uwsgi 2>/dev/null || echo "uwsgi did not build: its test is skipped."
+	touch $@
+
+$(VENV)/has-lint $(VENV)/has-bench: $(VENV)/has-%: $(VENV)/has-test
+	$(INSTALL) --group $*
+	touch $@
