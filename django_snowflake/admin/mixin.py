@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +7,8 @@ from django.contrib import admin
 from django.contrib.admin.utils import flatten_fieldsets
 from django.db import models
 from django.http import HttpRequest
+from django.utils.formats import date_format
+from django.utils.timezone import is_aware, localtime
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
@@ -36,8 +37,12 @@ class SnowflakeAdminMixin(_Base):
         field = self._id_field
 
         @admin.display(description=pgettext_lazy("snowflake", "Created"), ordering=field.attname)
-        def snowflake_timestamp(row: models.Model) -> datetime | None:
-            return timestamp_of(getattr(row, field.attname), self._id_source.layout)
+        def snowflake_timestamp(row: models.Model) -> str:
+            # As text, because a read-only field, unlike a column, does not format a datetime.
+            moment = timestamp_of(getattr(row, field.attname), self._id_source.layout)
+            if moment is None:
+                return self.get_empty_value_display()
+            return date_format(localtime(moment) if is_aware(moment) else moment, "DATETIME_FORMAT")
 
         return snowflake_timestamp
 

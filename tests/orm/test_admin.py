@@ -49,6 +49,15 @@ def test_the_change_page_shows_the_parts(admin_client, author):
     assert "sequence <strong>" not in admin_client.get(f"{AUTHORS}add/").text
 
 
+def test_an_inline_shows_the_time_as_the_list_does(admin_client, settings):
+    settings.TIME_ZONE = "Asia/Shanghai"
+    order = Order.objects.create()
+    order.lines.create(pk=KEY)
+    page = admin_client.get(f"/admin/shop/order/{order.pk}/change/").text
+    assert "<p>June 2, 2025, 7:30 a.m.</p>" in page
+    assert "<p>None</p>" not in page
+
+
 def test_no_digit_grouping(admin_client, author):
     message = Message.objects.create(discord_id=175928847299117063)
     book = Book.objects.get()
