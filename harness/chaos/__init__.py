@@ -1,0 +1,1 @@
+"""Real processes draw IDs and counter values while everything around them fails."""

@@ -1,0 +1,132 @@
+"""python -m harness.chaos [--short] [SCENARIO ...]"""
+
+from __future__ import annotations
+
+import argparse
+import random
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy
+
+from ..backends import Farm
+from ..guards import copy_without
+from ..projects import Project
+from .fleet import Fleet
+from .scenarios import SCENARIOS, Scenario, set_up
+
+_SECONDS = 30
+_ENOUGH_IDS = 50_000_000
+_CALM = 0.6
+# Without one of these guards a run has to find duplicates, or its silence would prove nothing.
+_CONTROLS = {"fork": ("file", "SIGKILL"), "fence": ("redis", "flush")}
+_CONTROL_TRIES = 5
+
+
+@dataclass
+class Outcome:
+    ids: int
+    values: int
+    duplicates: int
+    faults: Counter[str]
+    errors: Counter[str]
+    longest_stall: float
+    crashes: str
+    may_err: bool
+
+    @property
+    def sound(self) -> bool:
+        quiet = not self.crashes and (self.may_err or not self.errors)
+        return quiet and self.ids > 0 and self.values > 0 and self.duplicates == 0
+
+    def __str__(self) -> str:
+        def listed(counts: Counter[str]) -> str:
+            return ", ".join(f"{name} {count}" for name, count in sorted(counts.items())) or "none"
+
+        return (
+            f"{self.ids:,} IDs, {self.values:,} counter values, {self.duplicates:,} duplicates, "
+            f"longest stall {self.longest_stall:.2f} s\n"
+            f"    faults: {listed(self.faults)}\n    errors: {listed(self.errors)}"
+        )
+
+
+def run(name: str, seconds: float, without: str | None = None, only: str | None = None) -> Outcome:
+    with Farm() as farm:
+        scenario, folder = set_up(name, farm), farm.folder()
+        databases = {"default": farm.database("sqlite"), **scenario.databases}
+        project = Project(folder, DATABASES=databases, SNOWFLAKE=scenario.snowflake)
+        if without:
+            copy_without(without, folder)
+        with Fleet(project, scenario.fleet) as fleet:
+            faults = inflict(scenario, fleet, seconds, only)
+        ids, values = _read(folder, "ids", "int64"), _read(folder, "values", "int64")
+        errors = Counter(word for f in folder.glob("*.errors") for word in f.read_text().split())
+        return Outcome(
+            len(ids),
+            len(values),
+            _count_duplicates(ids) + _count_duplicates(values),
+            faults,
+            errors,
+            _read(folder, "stalls", "float64").max(),
+            fleet.crashes,
+            may_err=not scenario.only_the_store_fails,
+        )
+
+
+def inflict(scenario: Scenario, fleet: Fleet, seconds: float, only: str | None) -> Counter[str]:
+    """Rounds of every fault in random order: at least one, and more until time is up."""
+    faults = {"SIGKILL": fleet.kill_one, **scenario.faults}
+    if not scenario.only_the_store_fails:
+        faults["SIGSTOP"] = fleet.pause_one
+        faults |= {"clock back": fleet.step_clocks_back, "clock forward": fleet.step_clocks_forward}
+    inflicted: Counter[str] = Counter()
+    deadline = time.monotonic() + seconds
+    while not inflicted or time.monotonic() < deadline:
+        for name in [only] if only else random.sample(list(faults), len(faults)):
+            time.sleep(_CALM)
+            faults[name]()
+            inflicted[name] += 1
+    for name, fault in scenario.finale.items():
+        fault()
+        inflicted[name] += 1
+    time.sleep(5 * _CALM)
+    return inflicted
+
+
+def _read(folder: Path, kind: str, dtype: str) -> numpy.ndarray:
+    return numpy.concatenate([numpy.fromfile(path, dtype) for path in folder.glob(f"*.{kind}")])
+
+
+def _count_duplicates(values: numpy.ndarray) -> int:
+    values.sort()
+    return int((values[1:] == values[:-1]).sum())
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(prog="make chaos")
+    parser.add_argument("scenarios", nargs="*", help=f"of {', '.join(SCENARIOS)}; default: all")
+    parser.add_argument("--short", action="store_true", help="inflict each fault once")
+    options = parser.parse_args()
+    if unknown := set(options.scenarios) - set(SCENARIOS):
+        parser.error(f"There is no scenario {unknown.pop()}. Choose from {', '.join(SCENARIOS)}.")
+    passed, total = True, 0
+    for name in options.scenarios or SCENARIOS:
+        outcome = run(name, 0 if options.short else _SECONDS)
+        print(f"{name}: {outcome}\n{outcome.crashes}", end="", flush=True)
+        passed, total = passed and outcome.sound, total + outcome.ids
+    if not options.scenarios:
+        for guard, (name, fault) in _CONTROLS.items():
+            tries = (run(name, 4, guard, fault).duplicates for _ in range(_CONTROL_TRIES))
+            found = next(filter(None, tries), 0)
+            print(f"{name} without the {guard} guard: {found:,} duplicates", flush=True)
+            passed = passed and found > 0
+        passed = passed and (options.short or total >= _ENOUGH_IDS)
+    print(f"{'PASSED' if passed else 'FAILED'}: {total:,} IDs checked")
+    return passed
+
+
+if __name__ == "__main__":
+    sys.exit(not main())

@@ -1,0 +1,90 @@
+"""One process of the fleet. It writes down all that it draws, and forks now and then."""
+
+import json
+import logging
+import os
+import random
+import signal
+import time
+from array import array
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.test import override_settings
+
+from django_snowflake import next_id, next_ids, next_value, next_values
+from django_snowflake.exceptions import SnowflakeError
+
+_CLOCK_STEPS = (0.003, 0.05, 1, 5, 60)
+_REST = 0.02
+_CHILD_LIFE = 0.4
+_DRAWS: list[tuple[str, Callable[[], list[int]]]] = [
+    ("ids", lambda: [next_id() for _ in range(200)]),
+    ("ids", lambda: next_ids(3000)),
+    ("values", lambda: [next_value("chaos"), *next_values("chaos", 5)]),
+]
+
+
+class Drawer:
+    def __init__(self) -> None:
+        self._name = f"{os.getpid()}-{time.monotonic_ns()}"
+        self._longest_stall = 0.0
+        self._was_stopped = False
+        signal.signal(signal.SIGCONT, self._note_stop)
+
+    def draw_for(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            for kind, draw in _DRAWS:
+                self._attempt(kind, draw)
+            # All wake together, so that overlapping grants would soon meet in one tick.
+            time.sleep(_REST - time.monotonic() % _REST)
+
+    def _attempt(self, kind: str, draw: Callable[[], list[int]]) -> None:
+        self._was_stopped, began_at = False, time.monotonic()
+        try:
+            self._append(kind, array("q", draw()).tobytes())
+        except SnowflakeError as error:
+            self._append("errors", f"{type(error).__name__}\n".encode())
+        stall = time.monotonic() - began_at
+        if stall > self._longest_stall and not self._was_stopped:
+            self._longest_stall = stall
+            self._append("stalls", array("d", [stall]).tobytes())
+
+    def _append(self, kind: str, data: bytes) -> None:
+        with open(f"{self._name}.{kind}", "ab", buffering=0) as file:
+            file.write(data)
+
+    def _note_stop(self, *_: object) -> None:
+        self._was_stopped = True
+
+
+def step_clock_on_signals() -> None:
+    """SIGUSR1 steps this process's clock back and SIGUSR2 forward, even in mid-call."""
+    real_time, shift = time.time, 0.0
+
+    def step(number: int, _: object) -> None:
+        nonlocal shift
+        shift += random.choice(_CLOCK_STEPS) * (-1 if number == signal.SIGUSR1 else 1)
+
+    time.time = lambda: real_time() + shift
+    signal.signal(signal.SIGUSR1, step)
+    signal.signal(signal.SIGUSR2, step)
+
+
+def main(own_settings: str) -> None:
+    overrides: dict[str, Any] = json.loads(own_settings)
+    override_settings(SNOWFLAKE={**settings.SNOWFLAKE, **overrides}).enable()
+    logging.disable()
+    step_clock_on_signals()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    drawer, supervisor = Drawer(), os.getppid()
+    Path(f"{os.getpid()}.ready").touch()
+    while os.getppid() == supervisor:
+        drawer.draw_for(random.uniform(0.5, 2))
+        if os.fork() == 0:
+            signal.alarm(20)
+            Drawer().draw_for(_CHILD_LIFE)
+            os._exit(0)

@@ -1,0 +1,72 @@
+"""Each store, with the settings that reach it and the faults that it can suffer."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..backends import STORES, Farm
+from ..redis_groups import evict_everything, replicated
+from ..servers import Server
+from .fleet import WINDOW
+
+SCENARIOS = (*STORES, "sentinel", "fallback")
+Faults = dict[str, Callable[[], object]]
+
+_POLICIES = ("logical", "logical", "logical", "wait", "hold", "switch")
+_SHARED_WORKER = 7
+
+
+@dataclass
+class Scenario:
+    snowflake: dict[str, Any]
+    fleet: list[dict[str, Any]]
+    databases: dict[str, Any] = field(default_factory=dict)
+    faults: Faults = field(default_factory=dict)
+    finale: Faults = field(default_factory=dict)
+    """Faults that can happen only once."""
+    only_the_store_fails: bool = False
+    """And then no caller may notice."""
+
+
+def set_up(name: str, farm: Farm) -> Scenario:
+    # A small pool, so that worker IDs change hands and sometimes run out.
+    snowflake = {"WORKER_POOL": (0, 15), "WINDOW": WINDOW, "SEGMENT_STEP": (10, 1000)}
+    fleet = [{"ROLLBACK": policy} for policy in _POLICIES] + [{"WORKER_ID": _SHARED_WORKER}] * 2
+    on_disk = farm.backend("file").url
+    if name == "sentinel":
+        group = farm.enter_context(replicated())
+
+        def fail_over() -> None:
+            group.cut_off_replica()
+            time.sleep(2 * WINDOW)
+            group.fail_over()
+
+        stores = {"STORE": group.url, "SEGMENT_STORE": on_disk, "TIMEOUT": 0.5}
+        return Scenario(snowflake | stores, fleet, finale={"failover": fail_over})
+    backend = farm.backend("postgresql" if name == "fallback" else name)
+    faults = _outages(backend.server) if backend.server else {}
+    if name == "fallback":
+        fallback = {"STORE": farm.backend("file").url, "WORKER_POOL": (960, 1023)}
+        stores = {"STORE": backend.url, "SEGMENT_STORE": on_disk, "FALLBACK": fallback}
+        return Scenario(snowflake | stores, [{}] * 8, backend.databases, faults, {}, True)
+    stores = {"STORE": backend.url, "SEGMENT_STORE": backend.url, "TIMEOUT": 0.5}
+    if name == "redis":
+        stores["SEGMENT_STORE"] = on_disk
+        faults["flush"] = lambda: backend.server.call("FLUSHALL")
+        faults["eviction"] = lambda: evict_everything(backend.server)
+    return Scenario(snowflake | stores, fleet, backend.databases, faults)
+
+
+def _outages(server: Server) -> Faults:
+    def outage(begin: Callable[[], None], end: Callable[[], None]) -> None:
+        begin()
+        time.sleep(2.5 * WINDOW)
+        end()
+
+    return {
+        "store killed": lambda: outage(server.kill, server.start),
+        "store hung": lambda: outage(server.hang, server.resume),
+    }
