@@ -1,0 +1,1 @@
+"""`make bench`: every figure of docs/benchmarks.md, measured in one run."""
