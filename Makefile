@@ -10,7 +10,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet $(if $(DJANGO),"Django==$(DJANGO).*")
 MANAGE := $(BIN)/python example_project/manage.py
 
-.PHONY: demo test lint guards chaos bench
+.PHONY: demo test test-generator lint guards chaos bench
 
 demo: $(VENV)/has-demo
 	$(MANAGE) migrate --verbosity 0
@@ -22,6 +22,11 @@ test: $(VENV)/has-test
 	$(BIN)/pytest --quiet --numprocesses 3 $(ARGS)
 	TEST_DATABASE=postgresql $(BIN)/pytest --quiet tests/orm
 	TEST_DATABASE=mariadb $(BIN)/pytest --quiet tests/orm
+
+# Needs no server and no compiled driver, so it runs on any build of Python.
+test-generator: $(VENV)/has-generator
+	$(BIN)/pytest --quiet tests/core tests/processes/test_signals.py \
+		tests/processes/test_forks.py::test_children_never_overlap
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check
@@ -48,6 +53,10 @@ $(VENV)/has-test: $(VENV)/has-demo
 	$(INSTALL) --editable ".[ninja,redis,zookeeper]" --group test
 	$(INSTALL) mysqlclient 2>/dev/null || echo "mysqlclient did not build: MariaDB is skipped."
 	$(INSTALL) uwsgi 2>/dev/null || echo "uwsgi did not build: its test is skipped."
+	touch $@
+
+$(VENV)/has-generator: $(VENV)/has-demo
+	$(INSTALL) --group generator
 	touch $@
 
 $(VENV)/has-lint $(VENV)/has-bench: $(VENV)/has-%: $(VENV)/has-test
