@@ -28,6 +28,7 @@ MODELS = """
         customer = models.CharField(max_length=100)
 
     class Line(models.Model):
+        id = SnowflakeAutoField(primary_key=True)
         order = models.ForeignKey(Order, models.CASCADE, related_name="lines")
 """
 DOCTEST = """
@@ -62,10 +63,7 @@ class Reader:
             app, _, module = match[1].partition("/")
             if module == "models.py" and app not in self.project.settings["INSTALLED_APPS"]:
                 self.project.settings["INSTALLED_APPS"].append(app)
-            if module.startswith(("admin", "apps", "models")):
-                self.write_settings(self.added_settings)
-                self.project.manage("check", "--fail-level=WARNING")
-                self.unmigrated = True
+            self.unmigrated = True
         self.write_settings(self.added_settings)
 
     def pycon(self, text):
@@ -93,6 +91,7 @@ class Reader:
             apps = [path.parent.name for path in self.project.folder.glob("*/models.py")]
             self.project.manage("makemigrations", *apps)
             self.project.manage("migrate")
+            self.project.manage("check", "--fail-level=WARNING")
         self.unmigrated = False
 
 
@@ -121,6 +120,7 @@ def test_examples(page, tmp_path, farm):
         texts = [text for _, text in blocks]
         for block in texts if kind == "python" else ["".join(texts)]:
             getattr(reader, kind)(block)
+    reader.migrate()  # Loads the files that no later block has used.
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
