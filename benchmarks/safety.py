@@ -1,43 +1,36 @@
-"""Every generator through the same mishaps, with the same configuration in each process.
+"""Every generator through the same mishaps, with the same configuration in each process."""
 
-libfaketime steps the clock, so that compiled generators see the step too.
-"""
-
-import glob
+import ctypes
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 from harness.backends import Farm
 from harness.projects import Project
-from harness.servers import Missing
+from harness.servers import Missing, program
 
 from .measuring import heading, row
 from .peers import GENERATORS
 
 _COUNT = 100_000
-_CLOCK = "clock"
 
 
 def safety(farm: Farm) -> None:
-    libraries = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
-    if not libraries:
-        raise Missing("libfaketime is not installed")
+    if sys.platform != "linux":
+        raise Missing("shifting the clock needs Linux")
+    source, library = Path(__file__).with_name("shifted_clock.c"), str(farm.folder() / "clock.so")
+    subprocess.run([program("cc"), "-shared", "-fPIC", "-o", library, source, "-ldl"], check=True)
     cases = ("Fork into 4", "Restart with the clock behind", "Clock steps back")
     heading(f"Repeated IDs, of {_COUNT:,} a process or step", "Generator", *cases)
     for name in GENERATORS:
-        row(name, *(_run(farm, libraries[0], name, *steps) for steps in _CASES))
+        row(name, *(_run(farm, library, name, *steps) for steps in _CASES))
 
 
 def _run(farm: Farm, library: str, name: str, *steps: str) -> str:
     project = Project(farm.folder(), DATABASES={"default": farm.database("sqlite")})
-    project.write(_CLOCK, "+0")
-    project.environment |= {
-        "LD_PRELOAD": library,
-        "FAKETIME_TIMESTAMP_FILE": str(project.folder / _CLOCK),
-        "FAKETIME_NO_CACHE": "1",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-    }
+    project.environment["LD_PRELOAD"] = library
     for step in steps:
         project.run(f"from benchmarks import safety; safety.{step}({name!r})")
     drawn = [line for path in project.folder.glob("*.ids") for line in path.read_text().split()]
@@ -52,7 +45,8 @@ def _record(ids: list[object]) -> None:
 
 
 def _set_clock_to(moment: float) -> None:
-    Path(_CLOCK).write_text(f"{moment - time.time():+.6f}")
+    shift = ctypes.c_longlong.in_dll(ctypes.CDLL(None), "clock_shift_ns")
+    shift.value += int((moment - time.time()) * 1e9)
 
 
 def fork(name: str) -> None:
