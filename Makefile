@@ -18,7 +18,9 @@ demo: $(VENV)/has-demo
 	@echo "Admin: http://127.0.0.1:$(PORT)/admin/   API: http://127.0.0.1:$(PORT)/api/"
 	$(MANAGE) runserver --noreload 127.0.0.1:$(PORT)
 
+# Compiled first, since tests start hundreds of processes that write no bytecode.
 test: $(VENV)/has-test
+	$(BIN)/python -m compileall -q django_snowflake example_project harness
 	$(BIN)/pytest --quiet --numprocesses 3 $(ARGS)
 	TEST_DATABASE=postgresql $(BIN)/pytest --quiet tests/orm
 	TEST_DATABASE=mariadb $(BIN)/pytest --quiet tests/orm
@@ -49,10 +51,11 @@ $(VENV)/has-demo: pyproject.toml
 	$(INSTALL) --editable ".[drf,filter,spectacular]"
 	touch $@
 
+# A cached build of uwsgi may be linked against another Python.
 $(VENV)/has-test: $(VENV)/has-demo
 	$(INSTALL) --editable ".[ninja,redis,zookeeper]" --group test
 	$(INSTALL) mysqlclient 2>/dev/null || echo "mysqlclient did not build: MariaDB is skipped."
-	$(INSTALL) uwsgi 2>/dev/null || echo "uwsgi did not build: its test is skipped."
+	$(INSTALL) --no-cache-dir uwsgi 2>/dev/null || echo "uwsgi did not build: its test is skipped."
 	touch $@
 
 $(VENV)/has-generator: $(VENV)/has-demo

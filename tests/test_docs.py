@@ -50,7 +50,7 @@ class Reader:
         project.write("shop/models.py", MODELS)
 
     def python(self, text):
-        match = re.match(r"# (\S+\.py)\n", text)
+        match = re.match(r"# (\S+\.py)\b", text)
         if not match:
             self.project.run(text)
         elif match[1] == "settings.py":

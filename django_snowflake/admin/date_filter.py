@@ -13,5 +13,8 @@ class SnowflakeDateFilter(DateFieldListFilter):
     ) -> None:
         own_key = field.primary_key and field.model is model
         title = _("creation date") if own_key else _("date of %s") % field.verbose_name
+        while isinstance(field, models.ForeignKey):
+            field = field.target_field
+            field_path += f"__{field.name}"
         as_date: Any = models.DateTimeField(title)
         super().__init__(as_date, request, params, model, model_admin, f"{field_path}__timestamp")

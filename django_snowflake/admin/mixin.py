@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin
 from django.contrib.admin.utils import flatten_fieldsets
+from django.core import checks
 from django.db import models
 from django.http import HttpRequest
 from django.utils.formats import date_format
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     _Base = admin.ModelAdmin[Any]
 else:
     _Base = object
+
+_FIX = "Correct snowflake_field, or remove SnowflakeAdminMixin."
 
 
 class SnowflakeAdminMixin(_Base):
@@ -53,6 +56,13 @@ class SnowflakeAdminMixin(_Base):
         except InvalidID:
             return self.get_empty_value_display()
 
+    def check(self, **kwargs: Any) -> list[checks.CheckMessage]:
+        try:
+            self._id_field  # noqa: B018
+        except ConfigurationError as error:
+            return [checks.Error(str(error), hint=_FIX, obj=type(self), id="django_snowflake.E005")]
+        return super().check(**kwargs)
+
     def get_list_display(self, request: HttpRequest) -> Any:
         columns = self._plain(super().get_list_display(request))
         return columns if "snowflake_timestamp" in columns else [*columns, "snowflake_timestamp"]
@@ -67,8 +77,6 @@ class SnowflakeAdminMixin(_Base):
     def get_list_filter(self, request: HttpRequest) -> Any:
         filters = list(super().get_list_filter(request))
         dated = (self._id_field.name, SnowflakeDateFilter)
-        if self._id_field.is_relation:
-            dated = (f"{self._id_field.name}__{self._id_source.name}", SnowflakeDateFilter)
         return filters if dated in filters else [dated, *filters]
 
     def get_search_fields(self, request: HttpRequest) -> Any:
@@ -83,11 +91,15 @@ class SnowflakeAdminMixin(_Base):
             wanted = parse_pasted_id(search_term)
         except InvalidID:
             return found, may_repeat
-        return found | queryset.filter(**{self._id_field.attname: wanted}), may_repeat
+        for field in self.model._meta.concrete_fields:
+            if field == self._id_field or (field.unique and snowflake_behind(field)):
+                found |= queryset.filter(**{field.attname: wanted})
+        return found, may_repeat
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         names = list(super().get_readonly_fields(request, obj))
-        if self._shows_parts(obj):
+        placed = flatten_fieldsets(self.fieldsets or [(None, {"fields": self.fields or []})])
+        if self._shows_parts(obj) or "snowflake_parts" in placed:
             names.append("snowflake_parts")
         # The names stay beside their stand-ins, so that the form still excludes them.
         return list(dict.fromkeys([*names, *self._plain(names)]))
@@ -122,7 +134,7 @@ class SnowflakeAdminMixin(_Base):
     def _id_field(self) -> Any:
         options = self.model._meta
         if self.snowflake_field:
-            candidates = [options.get_field(self.snowflake_field)]
+            candidates = [field for field in options.fields if field.name == self.snowflake_field]
         else:
             # A child's own key is a pointer, but it inherits its parent's field.
             own = [field for field in options.concrete_fields if not field.is_relation]
@@ -131,8 +143,7 @@ class SnowflakeAdminMixin(_Base):
             if snowflake_behind(field):
                 return field
         raise ConfigurationError(
-            f"{type(self).__name__} finds no Snowflake field on {options.label}. "
-            "Correct snowflake_field, or remove SnowflakeAdminMixin."
+            f"{type(self).__name__} finds no Snowflake field on {options.label}."
         )
 
     @property

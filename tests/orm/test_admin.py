@@ -2,10 +2,12 @@ import re
 from datetime import datetime, timezone
 
 import pytest
+from django.contrib import admin
 from django.contrib.auth.models import Permission
 from shop.models import Order
 
 from django_snowflake import next_value
+from django_snowflake.admin import SnowflakeAdminMixin
 from django_snowflake.testing import id_at
 from tests.testapp.models import Author, Book, Message, Poet, Profile
 
@@ -47,6 +49,30 @@ def test_the_change_page_shows_the_parts(admin_client, author):
     assert "worker <strong>9</strong> · sequence <strong>77</strong>" in page
     assert page.count("sequence <strong>") == 2  # The inline's too.
     assert "sequence <strong>" not in admin_client.get(f"{AUTHORS}add/").text
+
+
+def test_parts_that_are_placed_by_hand_do_not_break_the_add_page(admin_client):
+    assert "Decoded ID" in admin_client.get("/admin/testapp/message/add/").text
+
+
+def test_the_date_filter_follows_relations(admin_client, author):
+    book = Book.objects.create(profile=author.profile)
+    since, books = "profile__author__id__timestamp__gte", "/admin/testapp/book/"
+    assert since in admin_client.get(books).text
+    assert listed(admin_client, books, **{since: "2025-06-01 00:00Z"}) == [book.pk]
+    assert listed(admin_client, books, **{since: "2025-06-02 00:00Z"}) == []
+
+
+def test_search_finds_any_unique_id(admin_client, author):
+    Author.objects.create()
+    assert listed(admin_client, q=author.ref) == [KEY]
+
+
+@pytest.mark.parametrize("name", ["nope", "name"])
+def test_a_wrong_snowflake_field_fails_the_checks(name):
+    wrong = type("Wrong", (SnowflakeAdminMixin, admin.ModelAdmin), {"snowflake_field": name})
+    [error] = wrong(Author, admin.site).check()
+    assert error.id == "django_snowflake.E005" and "Correct snowflake_field" in error.hint
 
 
 def test_an_inline_shows_the_time_as_the_list_does(admin_client, settings):

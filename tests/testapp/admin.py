@@ -24,7 +24,7 @@ class AuthorAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
 @admin.register(Book)
 class BookAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
     list_display = ["pk", "snowflake_timestamp", "author_id", "author__ref", "author"]
-    list_filter = [("author__id", SnowflakeDateFilter), "editor"]
+    list_filter = [("author__id", SnowflakeDateFilter), ("profile", SnowflakeDateFilter), "editor"]
     search_fields = ["name"]
     raw_id_fields = ["author", "fans"]
 
@@ -32,6 +32,7 @@ class BookAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
 @admin.register(Message)
 class MessageAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
     list_display = ["discord_id"]
+    fields = ["snowflake_parts", "discord_id", "sent"]
 
 
 @admin.register(Poet, Profile)
