@@ -5,6 +5,8 @@ VENV ?= .venv
 DJANGO ?=
 PORT ?= 8000
 ARGS ?=
+# Test dependencies that need a compiler.
+COMPILED ?= mysqlclient uwsgi
 
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet $(if $(DJANGO),"Django==$(DJANGO).*")
@@ -54,8 +56,9 @@ $(VENV)/has-demo: pyproject.toml
 # A cached build of uwsgi may be linked against another Python.
 $(VENV)/has-test: $(VENV)/has-demo
 	$(INSTALL) --editable ".[ninja,redis,zookeeper]" --group test
-	$(INSTALL) mysqlclient 2>/dev/null || echo "mysqlclient did not build: MariaDB is skipped."
-	$(INSTALL) --no-cache-dir uwsgi 2>/dev/null || echo "uwsgi did not build: its test is skipped."
+	for name in $(COMPILED); do \
+		$(INSTALL) --no-cache-dir $$name 2>/dev/null || echo "No $$name: its tests are skipped."; \
+	done
 	touch $@
 
 $(VENV)/has-generator: $(VENV)/has-demo

@@ -15,6 +15,7 @@ class SnowflakeDateFilter(DateFieldListFilter):
         title = _("creation date") if own_key else _("date of %s") % field.verbose_name
         while isinstance(field, models.ForeignKey):
             field = field.target_field
-            field_path += f"__{field.name}"
+            # The admin allows a path through further relations only if it is spelt with "pk".
+            field_path += "__pk" if field.primary_key else f"__{field.name}"
         as_date: Any = models.DateTimeField(title)
         super().__init__(as_date, request, params, model, model_admin, f"{field_path}__timestamp")
