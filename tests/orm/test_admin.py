@@ -59,7 +59,7 @@ def test_the_date_filter_follows_relations(admin_client, author):
     book = Book.objects.create(profile=author.profile)
     since, books = "profile__timestamp__gte", "/admin/testapp/book/"
     page = admin_client.get(books, {"_facets": ""}).text
-    assert since in page and "Any date (1)" in page
+    assert since in page and "This year (0)" in page
     assert listed(admin_client, books, **{since: "2025-06-01 00:00Z"}) == [book.pk]
     assert listed(admin_client, books, **{since: "2025-06-02 00:00Z"}) == []
 
