@@ -1,5 +1,6 @@
 """One narrow table for each kind of key: the narrower, the more the key's cost shows."""
 
+import itertools
 import uuid
 
 from django.db import models
@@ -21,6 +22,12 @@ class Snowflake(Row):
 
 class BigAuto(Row):
     id = models.BigAutoField(primary_key=True)
+
+
+class Preset(Row):
+    """What a generated `bigint` key would cost if making it were free."""
+
+    id = models.BigAutoField(primary_key=True, default=itertools.count(2**61).__next__)
 
 
 class UUIDv4(Row):

@@ -13,7 +13,7 @@ from django.test import override_settings
 from harness.backends import Farm
 
 from .measuring import at_most, heading, interleaved, row
-from .models import BigAuto, Snowflake, UUIDv4, UUIDv7
+from .models import BigAuto, Preset, Snowflake, UUIDv4, UUIDv7
 
 _MODELS = (Snowflake, BigAuto, UUIDv4, UUIDv7)
 _DATABASES = {"SQLite": ("default", "auto"), "PostgreSQL": ("postgresql", "database://postgresql")}
@@ -26,12 +26,12 @@ def empty_tables(farm: Farm, database: str) -> Iterator[str]:
     if alias != "default":
         farm.server(alias)  # Raises if it is not installed.
     with connections[alias].schema_editor() as editor:
-        for model in _MODELS:
+        for model in (*_MODELS, Preset):
             editor.create_model(model)
     with override_settings(SNOWFLAKE={"STORE": store}):
         yield alias
     with connections[alias].schema_editor() as editor:
-        for model in _MODELS:
+        for model in (*_MODELS, Preset):
             editor.delete_model(model)
 
 
@@ -45,20 +45,22 @@ def bulk_create(model: Any, alias: str, count: int) -> None:
 
 
 def inserts(farm: Farm) -> None:
-    heading("Inserts", "Work", "µs per row", "Against", "Ratio", "Target")
+    heading("Inserts", "Work", "µs per row", "Against", "Ratio", "Target", "Preset key, ratio")
     cases = [
         ("`create()`", create, 100, 300, BigAuto, 1.1),
         ("`bulk_create`, 1,000 rows", bulk_create, 1000, 100, UUIDv7, 1),
-        ("`bulk_create`, 100,000 rows", bulk_create, 100_000, 7, UUIDv7, 1),
+        ("`bulk_create`, 100,000 rows", bulk_create, 100_000, 6, UUIDv7, 1),
     ]
     for database in _DATABASES:
         for title, work, count, rounds, rival, target in cases:
             # In one transaction, since a commit for each row would drown the difference.
             with empty_tables(farm, database) as alias, transaction.atomic(alias):
-                rivals = {m.__name__: partial(work, m, alias, count) for m in (Snowflake, rival)}
-                ours, theirs = (each / count * 1e6 for each in interleaved(rivals, rounds).values())
-            against = f"{theirs:.1f} with {rival.__name__}"
-            row(f"{title}, {database}", f"{ours:.1f}", against, *at_most(ours / theirs, target))
+                keys = (Snowflake, rival, Preset)
+                rivals = {model.__name__: partial(work, model, alias, count) for model in keys}
+                times = interleaved(rivals, rounds).values()
+            ours, theirs, preset = (seconds / count * 1e6 for seconds in times)
+            against, verdict = f"{theirs:.1f} with {rival.__name__}", at_most(ours / theirs, target)
+            row(f"{title}, {database}", f"{ours:.1f}", against, *verdict, f"{preset / theirs:.2f}")
 
 
 def indexes(farm: Farm) -> None:

@@ -140,7 +140,7 @@ GUARDS = {
     ),
     "retry": Guard(
         "fields/generating.py",
-        "setattr(self, field.attname, None)",
+        "setattr(instance, field.attname, None)",
         "pass",
         "test_collision_then_retry",
     ),

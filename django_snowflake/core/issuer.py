@@ -25,7 +25,7 @@ _HORIZON_MARGIN_MS = 1000
 _HORIZON_POLL = 0.005
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Run:
     """What is left of one tick of one grant."""
 
@@ -119,7 +119,7 @@ class Issuer:
             self._pace(now_ms, tick, tick - spent.tick)
         else:
             # At low traffic every ID would have sequence 0, and `id % n` would be lopsided.
-            skipped = self._random.randrange(count // 4 or 1)
+            skipped = int(self._random.random() * (count // 4))
             start, count = start + skipped, count - skipped
         ids = shared_iterator(layout.run(holding.worker_id, start, count))
         expires_ms = layout.start_of(tick + 1) + holding.grace_ms
@@ -183,10 +183,10 @@ class Issuer:
 
     def _behind_ms(self, now_ms: float) -> float:
         """How far the clock is behind the last ID. A step within one tick changes nothing."""
-        latest_ms, tick_at = self._issued_at_ms, self._layout.tick_at
-        return (
-            latest_ms - now_ms if now_ms < latest_ms and tick_at(now_ms) < tick_at(latest_ms) else 0
-        )
+        latest_ms = self._issued_at_ms
+        if now_ms < latest_ms and self._layout.tick_at(now_ms) < self._layout.tick_at(latest_ms):
+            return latest_ms - now_ms
+        return 0
 
     def _wait_for_clock(self, now_ms: float) -> float:
         patience_ms = 2 * self._tolerance_ms

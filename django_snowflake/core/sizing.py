@@ -14,6 +14,7 @@ class Sizing:
         self._layout = layout = options.layout
         self._window_ms = options.window * 1000
         self._lease_ms = min(_FIRST_LEASE_MS, self._window_ms) / 2
+        self.low_water = 0  # What is left of a lease when it is renewed.
         self._smallest_block = self.block = max(1, layout.per_tick // 4)
         self._largest_block = layout.per_tick * _LARGEST_BLOCK_MS // layout.tick_ms
 
@@ -21,13 +22,10 @@ class Sizing:
     def lease(self) -> int:
         return self._positions_in(self._lease_ms)
 
-    @property
-    def low_water(self) -> int:
-        """What is left of a lease when it is renewed. Redis grants nothing past its horizon."""
-        return self._positions_in(min(self._lease_ms, HORIZON_MS)) // 2
-
     def grow_lease(self) -> None:
         self._lease_ms = min(2 * self._lease_ms, self._window_ms)
+        # Redis grants nothing past its horizon.
+        self.low_water = self._positions_in(min(self._lease_ms, HORIZON_MS)) // 2
 
     def fit_block(self, in_demand: bool) -> None:
         size = min(self.block * 2, self._largest_block) if in_demand else self.block // 2

@@ -13,6 +13,9 @@ from .forks import ForkGuard
 
 # Keeps a reading exactly on a millisecond from falling a rounding error short of it.
 _HALF_MICROSECOND = 5e-7
+# One tuple, so that a thread never sees parts of two runs.
+_Flow = tuple[Iterator[int], float, float, ForkGuard, Clock]
+_CLOSED: _Flow = (iter(()), 0.0, 0.0, b"\0", time)
 
 
 class LockedIterator:
@@ -42,8 +45,7 @@ class Tap:
     """Serves one run of IDs for as long as the clock stays in a window, in one process."""
 
     __slots__ = ("_flow", "_refill")
-    # One tuple, so that a thread never sees parts of two runs.
-    _flow: tuple[Iterator[int], float, float, ForkGuard, Clock]
+    _flow: _Flow
 
     def __init__(self, refill: Callable[[], int]) -> None:
         self._refill = refill
@@ -69,4 +71,4 @@ class Tap:
         self._flow = (ids, opens, closes, guard, clock)
 
     def close(self) -> None:
-        self._flow = (iter(()), 0.0, 0.0, b"\0", time)
+        self._flow = _CLOSED

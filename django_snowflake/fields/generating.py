@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
@@ -55,7 +55,9 @@ class GeneratingMixin(_Base):
     def contribute_to_class(self, cls: Any, name: str, *args: Any, **kwargs: Any) -> None:
         super().contribute_to_class(cls, name, *args, **kwargs)
         if self.generates:
-            _guard_saves(cls)
+            # Both are private, but no public hook covers inheritance and fixtures too.
+            _wrap(cls, _save_table)
+            _wrap(cls, _do_insert)
 
     def deconstruct(self) -> tuple[str, str, Sequence[Any], dict[str, Any]]:
         name, path, args, kwargs = super().deconstruct()
@@ -101,49 +103,68 @@ class GeneratingMixin(_Base):
         return super().get_db_prep_value(value, connection, prepared)
 
 
-def _guard_saves(model: Any) -> None:
-    """Make `save()` INSERT a generated key. Django would try an UPDATE first, which costs a
-    query and, were the key ever to collide, would silently overwrite another row.
-
-    `_save_table` is private, but no public hook covers inheritance and fixtures too.
-    """
-    if hasattr(model._save_table, "guards_generated_keys"):
+def _wrap(model: Any, wrapper: Callable[..., Any]) -> None:
+    """Put `wrapper` around the model's method of the same name, unless a base class has it."""
+    name = wrapper.__name__
+    if hasattr(getattr(model, name), "knows_generated_keys"):
         return
-    own_method = vars(model).get("_save_table")
+    own_method = vars(model).get(name)
 
-    def _save_table(
-        self: models.Model,
-        raw: bool = False,
-        cls: Any = None,
-        force_insert: bool = False,
-        force_update: bool = False,
-        using: str | None = None,
-        update_fields: Any = None,
-    ) -> Any:
-        new_keys = []
-        for field in cls._meta.local_concrete_fields:
-            if isinstance(field, GeneratingMixin) and field.generates:
-                if field in cls._meta.pk_fields and _needs_insert(self, field):
-                    if force_update or update_fields:
-                        raise ValueError("Cannot force an update in save() with no primary key.")
-                    new_keys.append(field)
-                    if getattr(self, field.attname) is None:
-                        setattr(self, field.attname, field.new_value(self, using))
-                else:
-                    field.before_save(self, raw, using)
-        proceed = own_method.__get__(self) if own_method else super(model, self)._save_table
-        try:
-            return proceed(
-                raw, cls, force_insert or bool(new_keys), force_update, using, update_fields
-            )
-        except BaseException:
-            # Otherwise a retry would take the key for an existing row's, and update that row.
-            for field in new_keys:
-                setattr(self, field.attname, None)
-            raise
+    def method(self: models.Model, *args: Any, **kwargs: Any) -> Any:
+        proceed = own_method.__get__(self) if own_method else getattr(super(model, self), name)
+        return wrapper(self, proceed, *args, **kwargs)
 
-    _save_table.guards_generated_keys = True  # type: ignore[attr-defined]
-    model._save_table = _save_table
+    method.knows_generated_keys = True  # type: ignore[attr-defined]
+    setattr(model, name, method)
+
+
+def _save_table(
+    instance: models.Model,
+    proceed: Callable[..., Any],
+    raw: bool = False,
+    cls: Any = None,
+    force_insert: bool = False,
+    force_update: bool = False,
+    using: str | None = None,
+    update_fields: Any = None,
+) -> Any:
+    """Make `save()` INSERT a generated key. Django would try an UPDATE first, which costs a
+    query and, were the key ever to collide, would silently overwrite another row."""
+    new_keys = []
+    for field in cls._meta.local_concrete_fields:
+        if isinstance(field, GeneratingMixin) and field.generates:
+            if field in cls._meta.pk_fields and _needs_insert(instance, field):
+                if force_update or update_fields:
+                    raise ValueError("Cannot force an update in save() with no primary key.")
+                new_keys.append(field)
+                if getattr(instance, field.attname) is None:
+                    setattr(instance, field.attname, field.new_value(instance, using))
+            else:
+                field.before_save(instance, raw, using)
+    try:
+        return proceed(raw, cls, force_insert or bool(new_keys), force_update, using, update_fields)
+    except BaseException:
+        # Otherwise a retry would take the key for an existing row's, and update that row.
+        for field in new_keys:
+            setattr(instance, field.attname, None)
+        raise
+
+
+def _do_insert(
+    instance: models.Model,
+    proceed: Callable[..., Any],
+    manager: Any,
+    using: str,
+    fields: Any,
+    returning_fields: Any,
+    raw: bool,
+) -> Any:
+    """Do not ask the database for a key that we gave it: that costs more than making one."""
+    match returning_fields:
+        case [GeneratingMixin(primary_key=True, attname=name)]:
+            if type(getattr(instance, name)) is int:
+                returning_fields = []
+    return proceed(manager, using, fields, returning_fields, raw)
 
 
 def _needs_insert(instance: models.Model, key: GeneratingMixin) -> bool:

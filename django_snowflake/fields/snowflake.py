@@ -11,6 +11,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from ..core.layout import Layout
+from ..core.parsing import MAX_ID
 from ..exceptions import ConfigurationError
 from ..forms import SnowflakeFormField
 from ..runtime.api import next_id, resolve_layout
@@ -46,6 +47,12 @@ class SnowflakeAutoField(SnowflakeMixin, models.BigAutoField):
         # DEFAULT_AUTO_FIELD also reaches these tables, whose columns no migration ever widens.
         self.generates = not (cls._meta.auto_created or cls._meta.db_table == "django_migrations")
         super().contribute_to_class(cls, name, *args, **kwargs)
+
+    def get_db_prep_save(self, value: Any, connection: Any) -> Any:
+        # Spares each inserted row five calls that would hand a valid key back as it is.
+        if type(value) is int and 0 < value <= MAX_ID:
+            return value
+        return super().get_db_prep_save(value, connection)
 
 
 class SnowflakeField(SnowflakeMixin, models.BigIntegerField):

@@ -16,7 +16,7 @@ from shop.models import Order, Tag
 
 from django_snowflake import decode, stats
 from django_snowflake.exceptions import ConfigurationError, InvalidID
-from django_snowflake.fields import SegmentField, SnowflakeAutoField, SnowflakeField
+from django_snowflake.fields import SegmentField, SnowflakeAutoField, SnowflakeField, generating
 from django_snowflake.testing import fixed_ids
 from tests.simulation import strictly_increasing
 from tests.testapp.models import Author, Book, Message, Poet, Profile, Pseudonym, Shelf
@@ -139,10 +139,20 @@ def test_update_conflicts_overwrites_on_mariadb_only():
     assert Tag.objects.get().name == ("second" if connection.vendor == "mysql" else "first")
 
 
-def test_the_private_hook_is_unchanged():
-    wrapped, original = Author._save_table, models.Model._save_table
-    assert wrapped is not original
-    assert list(inspect.signature(wrapped).parameters) == [*inspect.signature(original).parameters]
+@pytest.mark.parametrize("name", ["_save_table", "_do_insert"])
+def test_the_private_hooks_are_unchanged(name):
+    wrapper, original = getattr(generating, name), getattr(models.Model, name)
+    assert getattr(Author, name) is not original
+    assert [*inspect.signature(wrapper).parameters][2:] == [
+        *inspect.signature(original).parameters
+    ][1:]
+
+
+def test_the_key_is_not_read_back(django_assert_num_queries):
+    with django_assert_num_queries(1) as queries:
+        tag = Tag.objects.create(name="new")
+    assert "RETURNING" not in queries[0]["sql"]
+    assert Tag.objects.get().pk == tag.pk > 2**60
 
 
 def test_link_tables_keep_small_keys():
