@@ -174,9 +174,10 @@ def is_noticed(name: str) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         copy_without(name, folder)
-        for part in ("tests", "harness", "example_project"):
+        for part in ("tests", "harness", "example_project", "docs"):
             shutil.copytree(ROOT / part, folder / part)
-        shutil.copy(ROOT / "pyproject.toml", folder)
+        for part in ("pyproject.toml", "README.md"):
+            shutil.copy(ROOT / part, folder)
         done = subprocess.run(
             [sys.executable, "-m", "pytest", "-xq", "--timeout=40", "-k", GUARDS[name].test],
             cwd=folder,
@@ -185,6 +186,8 @@ def is_noticed(name: str) -> bool:
             text=True,
         )
     failures = [line for line in done.stdout.splitlines() if line.startswith("FAILED")]
+    if done.returncode and not failures:
+        raise RuntimeError(f"The test of guard {name} did not run:\n{done.stdout}{done.stderr}")
     print(f"{name:<16} {failures[0][:150] if failures else 'NOT NOTICED'}", flush=True)
     return bool(failures)
 
