@@ -44,7 +44,9 @@ def test_a_running_process_steps_over_what_another_loaded():
 @both_models
 def test_fixtures_and_explicit_numbers_are_stepped_over(model):
     model.objects.create()
-    fixture = [{"model": model._meta.label_lower, "pk": 3, "fields": {"number": 3}}]
+    # An invoice's key comes from the database, whose sequence would run into a fixed one.
+    key = 3 if model is Ticket else None
+    fixture = [{"model": model._meta.label_lower, "pk": key, "fields": {"number": 3}}]
     next(serializers.deserialize("json", json.dumps(fixture))).save()
     assert model.objects.create().number == 4
     model.objects.bulk_create([model(number=700)])
