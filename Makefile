@@ -5,11 +5,14 @@ VENV ?= .venv
 DJANGO ?=
 PORT ?= 8000
 ARGS ?=
+# Tests are shuffled. To repeat an order, pass the seed that was printed.
+SEED := $(shell date +%s)
 # Test dependencies that need a compiler.
 COMPILED ?= mysqlclient uwsgi
 
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet $(if $(DJANGO),"Django==$(DJANGO).*")
+PYTEST := $(BIN)/pytest --quiet --randomly-seed=$(SEED)
 MANAGE := $(BIN)/python example_project/manage.py
 
 .PHONY: demo test test-generator lint guards chaos bench
@@ -23,13 +26,13 @@ demo: $(VENV)/has-demo
 # Compiled first, since tests start hundreds of processes that write no bytecode.
 test: $(VENV)/has-test
 	$(BIN)/python -m compileall -q django_snowflake example_project harness
-	$(BIN)/pytest --quiet --numprocesses 3 $(ARGS)
-	TEST_DATABASE=postgresql $(BIN)/pytest --quiet tests/orm
-	TEST_DATABASE=mariadb $(BIN)/pytest --quiet tests/orm
+	$(PYTEST) --numprocesses 3 $(ARGS)
+	TEST_DATABASE=postgresql $(PYTEST) tests/orm
+	TEST_DATABASE=mariadb $(PYTEST) tests/orm
 
 # Needs no server and no compiled driver, so it runs on any build of Python.
 test-generator: $(VENV)/has-generator
-	$(BIN)/pytest --quiet tests/core tests/processes/test_signals.py \
+	$(PYTEST) tests/core tests/processes/test_signals.py \
 		tests/processes/test_forks.py::test_children_never_overlap
 
 lint: $(VENV)/has-lint
