@@ -1,7 +1,7 @@
 """Time-ordered 64-bit IDs for Django that are never issued twice."""
 
 # PyPI's django-snowflake overwrites this file, so no other module may depend on it.
-from .core.decoding import DecodedID
+from .ids.decoding import DecodedID
 from .runtime.api import (
     anext_id,
     decode,

@@ -13,11 +13,11 @@ from typing import Any, get_args
 from django.conf import settings
 
 from .core.grants import Terms
-from .core.layout import Layout
 from .core.options import Options, Policy
-from .core.parsing import MAX_COUNT, brief
 from .core.segments import Steps, check_tag
 from .exceptions import ConfigurationError, SnowflakeError
+from .ids.layout import Layout
+from .ids.parsing import MAX_COUNT, brief
 from .stores.locating import is_redis, locate
 from .stores.urls import SecretURL
 
@@ -36,6 +36,7 @@ DEFAULTS: dict[str, Any] = {
     "SEGMENT_STORE": "auto",
     "SEGMENT_STEP": (Steps.minimum, Steps.maximum),
     "SEGMENT_STEPS": {},
+    "PUBLIC_ID_KEYS": [],  # Checked where it is used, so that a bad key stops no insert.
 }
 _LONGEST_DURATION = 3600
 

@@ -1,6 +1,6 @@
 """The `<snowflake:name>` path converter, registered when the app loads."""
 
-from .core.parsing import parse_id
+from .ids.parsing import parse_id
 
 __all__ = ["SnowflakeConverter"]
 

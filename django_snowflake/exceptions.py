@@ -2,7 +2,7 @@
 
 from django.core.exceptions import ImproperlyConfigured
 
-from .core.errors import (
+from .ids.errors import (
     ClockRollback,
     ClockSkew,
     CounterExhausted,

@@ -6,8 +6,8 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
-from .core.parsing import MAX_ID, parse_id, parse_pasted_id
 from .exceptions import InvalidID, RoundedID
+from .ids.parsing import MAX_ID, parse_id, parse_pasted_id
 
 __all__ = ["SnowflakeFormField"]
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
-from .core.parsing import parse_id
+from .ids.parsing import parse_id
 
 __all__ = ["SnowflakeID"]
 

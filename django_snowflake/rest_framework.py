@@ -12,11 +12,11 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from rest_framework import serializers
 
-from .core.parsing import parse_id
 from .exceptions import InvalidID
 from .fields import SnowflakeAutoField, SnowflakeField
 from .fields.snowflake import snowflake_behind
 from .forms import validation_error
+from .ids.parsing import parse_id
 
 __all__ = ["SnowflakeModelSerializer", "SnowflakeSerializerField", "SnowflakeSerializerMixin"]
 

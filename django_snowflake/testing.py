@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from datetime import datetime, timezone
 
 from .conf import config
-from .core.parsing import check_count
 from .core.segments import Counters
+from .ids.parsing import check_count
 from .runtime.services import replaced_by
 from .runtime.times import unix_us
 

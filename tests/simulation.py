@@ -2,11 +2,11 @@
 
 import secrets
 
-from django_snowflake.core.decoding import decode_id
 from django_snowflake.core.generator import Generator
-from django_snowflake.core.layout import PRESETS
 from django_snowflake.core.options import Options
 from django_snowflake.exceptions import StoreUnavailable
+from django_snowflake.ids.decoding import decode_id
+from django_snowflake.ids.layout import PRESETS
 from django_snowflake.stores import counters
 from django_snowflake.stores.memory import MemoryStore
 

@@ -14,7 +14,7 @@ from django.core.management import get_commands, load_command_class
 import django_snowflake
 from django_snowflake import exceptions, signals
 from django_snowflake.conf import DEFAULTS
-from django_snowflake.core.layout import PRESETS
+from django_snowflake.ids.layout import PRESETS
 from harness.projects import ROOT, Project
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -135,7 +135,8 @@ def test_links(page):
 
 def test_the_reference_is_complete():
     reference = (ROOT / "docs/reference.md").read_text()
-    checks = re.findall(r"\b[EW]\d{3}\b", (ROOT / "django_snowflake/checks.py").read_text())
+    source = "".join(path.read_text() for path in ROOT.glob("django_snowflake/**/*.py"))
+    checks = re.findall(r"django_snowflake\.([EW]\d{3})\b", source)
     names = [*django_snowflake.__all__, *exceptions.__all__, *signals.__all__, *DEFAULTS, *checks]
     assert [name for name in names if not re.search(rf"`{name}[`(]", reference)] == []
 

@@ -13,9 +13,9 @@ from django.utils import formats, timezone
 from django.utils.html import format_html_join
 from django.utils.translation import gettext as _
 
-from ..core.decoding import DecodedID
 from ..fields.generating import GeneratingMixin
 from ..fields.snowflake import snowflake_behind
+from ..ids.decoding import DecodedID
 
 
 @dataclass(frozen=True)

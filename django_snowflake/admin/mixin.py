@@ -13,9 +13,9 @@ from django.utils.timezone import is_aware, localtime
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
-from ..core.parsing import parse_pasted_id
 from ..exceptions import ConfigurationError, InvalidID
 from ..fields.snowflake import snowflake_behind
+from ..ids.parsing import parse_pasted_id
 from ..runtime.api import decode
 from ..runtime.times import timestamp_of
 from .columns import PlainDigits, describe

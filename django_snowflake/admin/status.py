@@ -12,9 +12,9 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
 from ..conf import config
-from ..core.layout import PRESETS
 from ..exceptions import InvalidID
 from ..forms import SnowflakeFormField
+from ..ids.layout import PRESETS
 from ..runtime.api import decode
 from ..runtime.health import check_health
 from .columns import describe

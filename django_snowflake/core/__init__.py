@@ -1,1 +1,1 @@
-"""Layouts, grants and the generator. Nothing here imports Django or does I/O."""
+"""Issuing IDs and counter values from grants. Nothing here imports Django or does I/O."""

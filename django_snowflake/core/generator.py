@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from ..ids.parsing import check_count
 from .alerts import KINDS, Alert, Outbox
 from .clock import Clock
 from .forks import PerProcess
 from .grants import Grantor, Terms
 from .issuer import Issuer
 from .options import Options
-from .parsing import check_count
 from .source import Source
 from .supply import Supply
 from .tap import Tap

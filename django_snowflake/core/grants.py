@@ -8,7 +8,7 @@ and IDs, which come only from grants, never repeat. No clock is part of that arg
 from dataclasses import dataclass
 from typing import Protocol
 
-from .layout import Layout
+from ..ids.layout import Layout
 
 HORIZON_MS = 20_000
 """How far ahead of its own clock a store believes a caller. Redis's fence depends on every

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from itertools import islice
 from operator import length_hint
 
+from ..ids.errors import ClockRollback, ClockSkew, LayoutExhausted
+from ..ids.layout import from_unix_ms
 from .alerts import Outbox
 from .clock import Clock, Measurement, Timeline
-from .errors import ClockRollback, ClockSkew, LayoutExhausted
 from .forks import fork_guard
 from .grants import HORIZON_MS, PastHorizon
-from .layout import from_unix_ms
 from .locks import unless_held
 from .options import MAX_BORROW_MS, Options
 from .source import Holding, Source

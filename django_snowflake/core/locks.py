@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 
-from .errors import SnowflakeError
+from ..ids.errors import SnowflakeError
 
 
 def unless_held(lock: threading.RLock) -> threading.RLock:

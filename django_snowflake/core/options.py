@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from .layout import Layout
+from ..ids.layout import Layout
 
 Policy = Literal["logical", "wait", "hold", "switch"]
 

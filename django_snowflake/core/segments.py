@@ -10,13 +10,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
+from ..ids.errors import InvalidArgument, SnowflakeError, StoreUnavailable
+from ..ids.parsing import brief, check_count
 from .alerts import Alert, Outbox
 from .clock import Clock
-from .errors import InvalidArgument, SnowflakeError, StoreUnavailable
 from .forks import PerProcess, fork_guard
 from .locks import unless_held
 from .options import Options
-from .parsing import brief, check_count
 from .tasks import Spawn, Task, retry_budget, spawn_thread, with_retries
 
 MAX_TAG_LENGTH = 128

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from ..ids.errors import SnowflakeError, StoreUnavailable
 from .alerts import Outbox
 from .clock import Clock, Measurement
-from .errors import SnowflakeError, StoreUnavailable
 from .grants import Grant, Grantor, PastHorizon, Request, Terms
 from .options import Options
 from .sizing import Sizing

@@ -1,8 +1,8 @@
 """Keeping a process supplied with grants, from the main store or else the fallback."""
 
+from ..ids.errors import StoreUnavailable
 from .alerts import Outbox
 from .clock import Measurement
-from .errors import StoreUnavailable
 from .source import Holding, Source
 
 

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from ..ids.errors import StoreUnavailable
 from .clock import Clock
-from .errors import StoreUnavailable
 
 T = TypeVar("T")
 Spawn = Callable[[Callable[[], None]], None]

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from ..core.parsing import MAX_ID, is_integer, parse_id
 from ..exceptions import InvalidID
 from ..forms import validation_error
+from ..ids.parsing import MAX_ID, is_integer, parse_id
 
 if TYPE_CHECKING:
     _Base = models.BigIntegerField[Any, Any]

@@ -10,10 +10,10 @@ from typing import Any
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from ..core.layout import Layout
-from ..core.parsing import MAX_ID
 from ..exceptions import ConfigurationError
 from ..forms import SnowflakeFormField
+from ..ids.layout import Layout
+from ..ids.parsing import MAX_ID
 from ..runtime.api import next_id, resolve_layout
 from ..runtime.times import timestamp_of
 from .generating import GeneratingMixin

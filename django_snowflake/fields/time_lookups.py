@@ -11,7 +11,7 @@ from django.db.models import Lookup, lookups
 from django.db.models.functions import ExtractYear, TruncDate
 from django.utils import timezone
 
-from ..core.layout import Layout
+from ..ids.layout import Layout
 from ..runtime.times import unix_us
 from .timestamp import SnowflakeTimestamp
 

@@ -11,7 +11,7 @@ from django.db.backends.signals import connection_created
 from django.db.models.sql.compiler import SQLCompiler
 from django.dispatch import receiver
 
-from ..core.layout import Layout, from_unix_ms
+from ..ids.layout import Layout, from_unix_ms
 from ..runtime.api import resolve_layout
 from .snowflake import SnowflakeAutoField, SnowflakeField, snowflake_behind
 

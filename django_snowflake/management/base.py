@@ -8,8 +8,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from ..core.parsing import brief
 from ..exceptions import SnowflakeError
+from ..ids.parsing import brief
 
 
 class SnowflakeCommand(BaseCommand):

@@ -11,8 +11,8 @@ from typing import Any
 from django.db import models, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from ..core.layout import Layout
 from ..exceptions import LayoutExhausted
+from ..ids.layout import Layout
 from ..runtime.api import next_ids, resolve_layout
 from ..runtime.times import unix_us
 

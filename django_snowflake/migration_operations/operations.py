@@ -6,9 +6,9 @@ from django.db import migrations, models
 from django.db.migrations.operations.base import Operation, OperationCategory
 from django.db.migrations.state import ProjectState
 
-from ..core.parsing import check_count
 from ..exceptions import InvalidArgument
 from ..fields import SnowflakeField
+from ..ids.parsing import check_count
 from .backfill import backfill
 
 

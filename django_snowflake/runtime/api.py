@@ -6,9 +6,9 @@ from typing import Any
 from asgiref.sync import sync_to_async
 
 from ..conf import config
-from ..core.decoding import DecodedID, decode_id
-from ..core.layout import Layout
 from ..exceptions import InvalidArgument
+from ..ids.decoding import DecodedID, decode_id
+from ..ids.layout import Layout
 from .services import counters, draw, services, tap
 from .times import unix_us
 

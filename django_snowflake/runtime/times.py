@@ -5,9 +5,9 @@ from datetime import datetime
 from django.conf import settings
 from django.utils import timezone
 
-from ..core.layout import Layout, from_unix_ms, to_unix_us
-from ..core.parsing import brief
 from ..exceptions import InvalidArgument
+from ..ids.layout import Layout, from_unix_ms, to_unix_us
+from ..ids.parsing import brief
 
 
 def unix_us(moment: datetime) -> int:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from ..core.parsing import MAX_ID, brief, is_integer
 from ..core.segments import check_tag
 from ..exceptions import CounterExhausted, InvalidArgument
+from ..ids.parsing import MAX_ID, brief, is_integer
 from .base import Store, attempts, contended
 from .records import COUNTER_PREFIX, Counter
 

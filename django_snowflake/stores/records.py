@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..core.layout import Layout
-from ..core.parsing import MAX_ID
 from ..exceptions import DamagedRecord
+from ..ids.layout import Layout
+from ..ids.parsing import MAX_ID
 
 FORMAT = 1
 CHARTER_KEY = "charter"

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from ..core.grants import Terms
-from ..core.layout import Layout
-from ..core.parsing import brief
 from ..exceptions import AssignmentError, InvalidArgument, LayoutMismatch
+from ..ids.layout import Layout
+from ..ids.parsing import brief
 from .base import Store
 from .records import Charter
 from .rules import FALLBACK_NAME, admit, leasable_spans, named_by_operator, shared_worker

@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from django_snowflake.core.layout import PRESETS, Layout
 from django_snowflake.exceptions import InvalidArgument, LayoutExhausted, StoreUnavailable
+from django_snowflake.ids.layout import PRESETS, Layout
 from tests.simulation import DEFAULT, NOW, FakeClock, Process, SimulatedStore, strictly_increasing
 
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from django_snowflake import decode, definitely_before, id_range
-from django_snowflake.core.layout import PRESETS, Layout
-from django_snowflake.core.parsing import MAX_ID, parse_id, parse_pasted_id
 from django_snowflake.exceptions import InvalidArgument, InvalidID, InvalidLayout, RoundedID
+from django_snowflake.ids.layout import PRESETS, Layout
+from django_snowflake.ids.parsing import MAX_ID, parse_id, parse_pasted_id
 from django_snowflake.testing import id_at
 
 BAIDU_EXAMPLE = {

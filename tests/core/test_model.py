@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import pytest
 
-from django_snowflake.core.layout import Layout
 from django_snowflake.exceptions import ClockRollback, ClockSkew, StoreUnavailable
+from django_snowflake.ids.layout import Layout
 from tests.simulation import NOW, FakeClock, Process, SimulatedStore
 
 # Few workers and a short sequence, so that any flaw collides soon.

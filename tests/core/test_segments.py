@@ -1,8 +1,8 @@
 import pytest
 
-from django_snowflake.core.parsing import MAX_ID
 from django_snowflake.core.segments import Counters, Steps
 from django_snowflake.exceptions import CounterExhausted, InvalidArgument, StoreUnavailable
+from django_snowflake.ids.parsing import MAX_ID
 from django_snowflake.stores.counters import create_counter, list_counters
 from tests.simulation import FakeClock, SimulatedStore
 

@@ -9,7 +9,6 @@ from itertools import pairwise
 import pytest
 
 from django_snowflake.core.grants import PastHorizon, Request, Terms
-from django_snowflake.core.layout import PRESETS, Layout
 from django_snowflake.exceptions import (
     AssignmentError,
     ConfigurationError,
@@ -18,6 +17,7 @@ from django_snowflake.exceptions import (
     LayoutMismatch,
     StoreUnavailable,
 )
+from django_snowflake.ids.layout import PRESETS, Layout
 from django_snowflake.stores import counters, workers
 from django_snowflake.stores.client import StoreClient
 from django_snowflake.stores.records import Counter

@@ -5,9 +5,9 @@ import pytest
 
 from django_snowflake.core.generator import Generator
 from django_snowflake.core.grants import HORIZON_MS, PastHorizon, Request, Terms
-from django_snowflake.core.layout import PRESETS
 from django_snowflake.core.options import Options
 from django_snowflake.exceptions import ConfigurationError, DamagedRecord, StoreUnavailable
+from django_snowflake.ids.layout import PRESETS
 from django_snowflake.stores.client import StoreClient
 from harness import redis_groups
 from harness.servers import HOST, PASSWORD, Redis, free_port, program, wait_for

@@ -10,10 +10,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from django.core.management.base import CommandError, CommandParser
 from django.utils.dateparse import parse_date, parse_datetime
 
-from ...core.decoding import DecodedID
-from ...core.layout import Layout
-from ...core.parsing import brief, plain_digits
 from ...exceptions import InvalidID
+from ...ids.decoding import DecodedID
+from ...ids.layout import Layout
+from ...ids.parsing import brief, plain_digits
 from ...runtime.api import decode, id_range, resolve_layout
 from ..base import SnowflakeCommand
 from ..reading import Cell, read_arguments, read_cells, screen_for_rounding

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from ...core.parsing import check_count
+from ...ids.parsing import check_count
 from ...runtime.api import next_ids
 from ..base import SnowflakeCommand, whole_number
 

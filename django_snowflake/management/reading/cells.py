@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
-from ...core.parsing import brief, plain_digits
 from ...exceptions import InvalidArgument
+from ...ids.parsing import brief, plain_digits
 from .lines import MAX_LINE, read_lines
 from .rows import SEPARATORS, WHITESPACE, Row, split_rows
 

@@ -7,8 +7,8 @@ from functools import partial
 from itertools import chain
 from typing import BinaryIO
 
-from ...core.parsing import brief
 from ...exceptions import InvalidArgument
+from ...ids.parsing import brief
 
 MAX_LINE = 1_000_000
 _CHUNK = 65_536

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from decimal import Decimal
 from itertools import chain
 
-from ...core.parsing import AVOID_ROUNDING, plain_digits
 from ...exceptions import InvalidArgument
+from ...ids.parsing import AVOID_ROUNDING, plain_digits
 from .cells import Cell
 
 _SAMPLE_CELLS = 200

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ...core.parsing import plain_digits
+from ...ids.parsing import plain_digits
 from .lines import MAX_LINE
 
 WHITESPACE = " "

@@ -1,4 +1,4 @@
-"""The errors that the core raises. Import them from `django_snowflake.exceptions`."""
+"""The errors that need no Django. Import them from `django_snowflake.exceptions`."""
 
 
 class SnowflakeError(Exception):

@@ -1,20 +1,15 @@
-"""System checks. Each has an entry in docs/reference.md, and none touches a store."""
+"""Checks of the settings and the installation."""
 
 import time
-from collections.abc import Sequence
 from importlib import metadata
 from typing import Any
 
-from django.apps import AppConfig, apps
 from django.core.checks import CheckMessage, Error, Warning
-from django.db.migrations.exceptions import BadMigrationError, NodeNotFoundError
-from django.db.migrations.loader import MigrationLoader
 
-from .conf import config
-from .core.layout import Layout, from_unix_ms
-from .exceptions import ConfigurationError
-from .fields import SnowflakeAutoField
-from .stores.locating import locate
+from ..conf import config
+from ..exceptions import ConfigurationError
+from ..ids.layout import Layout, from_unix_ms
+from ..stores.locating import locate
 
 _WARN_YEARS = 2
 _ADOPT = "Set a longer LAYOUT, then run `manage.py snowflake_worker adopt-layout`."
@@ -48,39 +43,6 @@ def _check_layout(layout: Layout) -> list[CheckMessage]:
         text = "IDs of this layout do not sort by time, so time lookups cannot use an index."
         messages.append(Warning(text, hint="Put the time part first.", id="django_snowflake.W002"))
     return messages
-
-
-def check_migrations(
-    app_configs: Sequence[AppConfig] | None = None, **kwargs: Any
-) -> list[CheckMessage]:
-    """Find models that a default made Snowflake-keyed while their migrations say otherwise."""
-    reached = [
-        model._meta
-        for app in app_configs or apps.get_app_configs()
-        for model in app.get_models()
-        if isinstance(model._meta.pk, SnowflakeAutoField)
-        and model._meta.pk.auto_created
-        and not model._meta.proxy
-    ]
-    if not reached:
-        return []
-    try:
-        migrated = MigrationLoader(None, ignore_no_migrations=True).project_state().models
-    except (BadMigrationError, NodeNotFoundError):
-        return []  # The migration commands report these better.
-    return [
-        Warning(
-            f"{options.label} gets Snowflake keys from a default, but its migrations declare "
-            "another key, whose column they may overflow.",
-            hint="If the app is yours, run makemigrations. If not, set DEFAULT_AUTO_FIELD back, "
-            "and set default_auto_field on your own apps' AppConfig instead.",
-            obj=options.model,
-            id="django_snowflake.W003",
-        )
-        for options in reached
-        if (state := migrated.get((options.app_label, str(options.model_name))))
-        and not isinstance(state.fields.get(options.pk.name), SnowflakeAutoField)
-    ]
 
 
 def check_name_clash(**kwargs: Any) -> list[CheckMessage]:

@@ -80,11 +80,13 @@ def is_integer(value: object) -> bool:
     return hasattr(value, "__index__") and not isinstance(value, bool)
 
 
-def check_count(count: int, minimum: int) -> None:
+def check_count(count: int, minimum: int) -> int:
+    """Return `count` as a plain `int`, which NumPy's look-alikes are not."""
     if not is_integer(count) or not minimum <= count <= MAX_COUNT:
         raise InvalidArgument(
             f"The count must be a whole number from {minimum} to {MAX_COUNT:,}, not {brief(count)}."
         )
+    return int(count)
 
 
 def brief(value: object) -> str:
