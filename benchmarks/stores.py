@@ -15,8 +15,12 @@ from django.test import override_settings
 
 from django_snowflake import next_id, next_value, stats
 from django_snowflake.conf import config
+from django_snowflake.core.alerts import Outbox
+from django_snowflake.core.context import Context
 from django_snowflake.core.generator import Generator
-from django_snowflake.core.grants import HORIZON_MS
+from django_snowflake.core.grant import HORIZON_MS
+from django_snowflake.core.outlet import Outlet
+from django_snowflake.stores.ledger import Ledger
 from django_snowflake.stores.memory import MemoryStore
 from harness.backends import STORES, Farm
 from harness.projects import Project
@@ -134,13 +138,14 @@ def leases(farm: Farm) -> None:
 
     now = began_at = time.time()
     clock = SimpleNamespace(time=lambda: now, monotonic=lambda: now, sleep=lambda _: None)
-    store, options = CountingStore("leases", 1), config().options
-    fleet = [Generator(options, store, clock=clock, spawn=lambda run: run()) for _ in range(1000)]
+    context = Context(config().options, Outbox(print), clock, spawn=lambda run: run())
+    ledger = Ledger(CountingStore("leases", 1))
+    fleet = [Generator(context, Outlet(int), ledger) for _ in range(1000)]
     heading("1,000 busy leases", "Minute", "Grants/s", "Reads/s", "Writes/s", "Scans/s")
     for minute in (1, 2):
         calls.clear()
         while now < began_at + 60 * minute:
             for generator in fleet:
-                generator.next_id()
+                generator.next_ids(1)
             now += 0.1
-        row(minute, *(f"{calls[name] / 60:.0f}" for name in ("claim", "read", "swap", "scan")))
+        row(minute, *(f"{calls[name] / 60:.0f}" for name in ("now_ms", "read", "swap", "scan")))

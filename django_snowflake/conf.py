@@ -12,9 +12,8 @@ from typing import Any, get_args
 
 from django.conf import settings
 
-from .core.grants import Terms
-from .core.options import Options, Policy
-from .core.segments import Steps, check_tag
+from .core.context import Options, Policy
+from .core.counters import Steps, check_tag
 from .exceptions import ConfigurationError, SnowflakeError
 from .ids.layout import Layout
 from .ids.parsing import MAX_COUNT, brief
@@ -49,10 +48,6 @@ class Config:
     segment_store: SecretURL
     default_steps: Steps
     steps: Mapping[str, Steps]
-
-    @property
-    def terms(self) -> Terms:
-        return Terms(self.options.layout, self.options.pool, self.options.fallback_pool)
 
     def steps_of(self, tag: str) -> Steps:
         return self.steps.get(tag, self.default_steps)

@@ -9,7 +9,10 @@ from contextlib import contextmanager
 from datetime import datetime, timezone
 
 from .conf import config
-from .core.segments import Counters
+from .core.alerts import Outbox
+from .core.context import Context
+from .core.counters import Counters
+from .core.grant import Grant
 from .ids.parsing import check_count
 from .runtime.services import replaced_by
 from .runtime.times import unix_us
@@ -33,7 +36,8 @@ class FixedIDs:
         self._used: Counter[int] = Counter()
         self._marks: dict[str, int] = {}
         self._lock = threading.Lock()
-        self.counters = Counters(self, config().steps_of, spawn=lambda work: work())
+        context = Context(config().options, Outbox(lambda _: None), spawn=lambda work: work())
+        self.counters = Counters(lambda: context, self, config().steps_of)
         self.move_to(at)
 
     def move_to(self, when: datetime) -> None:
@@ -46,10 +50,10 @@ class FixedIDs:
         with self._lock:
             return [self._next_id() for _ in range(count)]
 
-    def reserve_values(self, tag: str, size: int, floor: int, needed: int) -> range:
+    def reserve_values(self, tag: str, size: int, floor: int, needed: int) -> Grant:
         start = max(self._marks.get(tag, 1), floor)
         self._marks[tag] = start + size
-        return range(start, start + size)
+        return Grant(start, start + size)
 
     def _next_id(self) -> int:
         while self._used[self._tick] == self._layout.per_tick:

@@ -2,12 +2,15 @@
 
 import secrets
 
+from django_snowflake.core.alerts import Outbox
+from django_snowflake.core.context import Context, Options
 from django_snowflake.core.generator import Generator
-from django_snowflake.core.options import Options
+from django_snowflake.core.outlet import Outlet
 from django_snowflake.exceptions import StoreUnavailable
 from django_snowflake.ids.decoding import decode_id
 from django_snowflake.ids.layout import PRESETS
 from django_snowflake.stores import counters
+from django_snowflake.stores.ledger import Ledger
 from django_snowflake.stores.memory import MemoryStore
 
 NOW = 1_800_000_000_000
@@ -62,29 +65,36 @@ class SimulatedStore(MemoryStore):
             raise StoreUnavailable("The reply was lost.")
         return swapped
 
+
+class SimulatedLedger(Ledger):
     def reserve_values(self, *arguments):
-        self.calls += 1
+        self.store.calls += 1
         return counters.reserve_values(self, *arguments)
 
 
 class Process:
     """One generator, with its clock, its alerts and its background work at hand."""
 
-    def __init__(self, store=None, clock=None, fallback=None, layout=DEFAULT, **options):
+    def __init__(
+        self, store=None, clock=None, fallback=None, layout=DEFAULT, ledger=Ledger, **options
+    ):
         self.store, self.clock = store or SimulatedStore(), clock or FakeClock()
         self.layout, self.alerts, self.background = layout, [], []
         self.eager = True
         options.setdefault("pool", layout.workers)
-        self.generator = Generator(
+        context = Context(
             Options(layout, **options),
-            self.store,
-            fallback,
-            on_alert=self.alerts.append,
-            clock=self.clock,
+            Outbox(self.alerts.append),
+            self.clock,
             spawn=lambda work: work() if self.eager else self.background.append(work),
         )
-        self.next_id, self.next_ids = self.generator.next_id, self.generator.next_ids
-        self.stats = self.generator.stats
+        outlet = Outlet(lambda: self.next_ids(1)[0])
+        generator = Generator(context, outlet, ledger(self.store), fallback and Ledger(fallback))
+        self.next_id, self.next_ids, self.stats = (
+            outlet.next_id,
+            generator.next_ids,
+            generator.stats,
+        )
 
     def draw(self):
         return self.decode(self.next_id())

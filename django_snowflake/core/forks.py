@@ -1,24 +1,24 @@
-"""Noticing a fork, even one that ran no at-fork hooks (uWSGI's, by default)."""
+"""Noticing a fork, even one that ran no at-fork hooks (uWSGI's, by default), and a signal
+handler that runs in the middle of a call."""
 
 from __future__ import annotations
 
+import ctypes
 import mmap
 import os
 import sys
+import threading
 from collections.abc import Callable
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
+
+from ..ids.errors import SnowflakeError
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 _MADV_WIPEONFORK = 18
 _hooked_forks = 0
-_guard: ForkGuard = b"\0"
-
-
-class ForkGuard(Protocol):
-    """`guard[0]` is true in the process that made the guard, and false in its descendants."""
-
-    def __getitem__(self, index: int, /) -> int: ...
+_guard: object = False
 
 
 class PidGuard:
@@ -28,7 +28,7 @@ class PidGuard:
         self._pid = os.getpid()
         self._forks = _hooked_forks
 
-    def __getitem__(self, index: int, /) -> bool:
+    def __bool__(self) -> bool:
         return self._pid == os.getpid() and self._forks == _hooked_forks
 
 
@@ -41,8 +41,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_count_fork)
 
 
-def wiped_page() -> mmap.mmap | None:
-    """A page that Linux zeroes in a child: a guard that costs no system call to read."""
+def wiped_page() -> ctypes.c_bool | None:
+    """A byte that Linux zeroes in a child: a guard that costs no system call to read."""
     if sys.platform != "linux":
         return None
     page = mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
@@ -50,7 +50,7 @@ def wiped_page() -> mmap.mmap | None:
     if _takes_advice(page, -1) or not _takes_advice(page, _MADV_WIPEONFORK):
         return None
     page[0] = 1
-    return page
+    return ctypes.c_bool.from_buffer(page)
 
 
 def _takes_advice(page: mmap.mmap, advice: int) -> bool:
@@ -61,10 +61,10 @@ def _takes_advice(page: mmap.mmap, advice: int) -> bool:
     return True
 
 
-def fork_guard() -> ForkGuard:
-    """This process's guard."""
+def same_process() -> object:
+    """A guard that is true in this process, and false in its descendants."""
     global _guard
-    if not _guard[0]:
+    if not _guard:
         _guard = wiped_page() or PidGuard()
     return _guard
 
@@ -80,14 +80,33 @@ class PerProcess(Generic[T]):
         self._build = build
         # One entry per ancestor. They stay referenced so that no finalizer in a child
         # says goodbye on a socket that the parent still uses.
-        self._lineage: dict[int, tuple[ForkGuard, T]] = {}
+        self._lineage: dict[int, tuple[object, T]] = {}
 
     def get(self) -> T:
+        value: T = self.run(lambda value: value)
+        return value
+
+    def run(self, work: Callable[..., R], *arguments: Any) -> R:
+        """Call `work` on this process's value. A child that a signal handler or a greenlet
+        forks in mid-call drops the result, which is its parent's, and calls again."""
         depth = 0
         while True:
             guard, value = self._lineage.get(depth) or self._lineage.setdefault(
-                depth, (fork_guard(), self._build())
+                depth, (same_process(), self._build())
             )
-            if guard[0]:
-                return value
+            if guard:
+                result = work(value, *arguments)
+                if guard:
+                    return result
             depth += 1
+
+
+def unless_held(lock: threading.RLock) -> threading.RLock:
+    """For `with unless_held(lock):`, which raises where an ordinary lock would deadlock."""
+    # Asking the lock, as threading.Condition does, leaves no flag for an exception to strand.
+    if lock._is_owned():  # type: ignore[attr-defined]
+        raise SnowflakeError(
+            "A signal handler or a finalizer asked for an ID while its own thread was drawing "
+            "one. Have it set a flag, and draw the ID after it has returned."
+        )
+    return lock

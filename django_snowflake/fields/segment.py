@@ -9,7 +9,7 @@ from typing import Any
 from django.db import models, router
 from django.utils.translation import gettext_lazy as _
 
-from ..core.segments import check_tag
+from ..core.counters import check_tag
 from ..ids.parsing import is_integer, parse_id
 from ..runtime.services import counters
 from .generating import GeneratingMixin

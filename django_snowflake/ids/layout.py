@@ -114,6 +114,10 @@ class Layout:
         return min(1 << fitting_bits, self.tick_at(_YEAR_9999_MS))
 
     @cached_property
+    def end_position(self) -> int:
+        return self.end_tick * self.per_tick
+
+    @cached_property
     def first_dated_tick(self) -> int:
         """Below this tick lie the keys of an ordinary counter, whose time part means nothing."""
         ticks = min(_LARGEST_SERIAL_KEY >> self.shifts["time"], _HOUR_MS // self.tick_ms)
@@ -146,17 +150,17 @@ class Layout:
                 f"Tick {tick}, worker {worker_id} and sequence {sequence} "
                 f"do not fit the layout ({self})."
             )
-        shifts = self.shifts
-        value = tick << shifts["time"] | sequence << shifts["sequence"]
-        for name, bits in reversed(self._worker_parts):
-            value |= (worker_id & ((1 << bits) - 1)) << shifts[name]
-            worker_id >>= bits
-        return value
+        return self.run(worker_id, tick * self.per_tick + sequence, 1).start
 
     def run(self, worker_id: int, position: int, count: int) -> range:
         """The IDs of `count` positions that lie within one tick."""
         tick, sequence = divmod(position, self.per_tick)
-        first, step = self.compose(tick, worker_id, sequence), 1 << self.shifts["sequence"]
+        shifts = self.shifts
+        first, step = tick << shifts["time"], 1 << shifts["sequence"]
+        first += sequence * step
+        for name, bits in self._worker_parts[::-1]:
+            first |= (worker_id & ((1 << bits) - 1)) << shifts[name]
+            worker_id >>= bits
         return range(first, first + count * step, step)
 
     def split(self, value: int) -> dict[str, int]:

@@ -9,26 +9,28 @@ from ..conf import config
 from ..exceptions import InvalidArgument
 from ..ids.decoding import DecodedID, decode_id
 from ..ids.layout import Layout
-from .services import counters, draw, services, tap
+from ..ids.parsing import check_count
+from .services import counters, draw, outlet, services
 from .times import unix_us
 
-# The tap's own method: a wrapper around it would double the cost of a call.
-next_id = tap.next_id
+# The outlet's own function, since a wrapper would double the cost of a call.
+next_id = outlet.next_id
+next_id.__module__, next_id.__qualname__ = "django_snowflake", "next_id"
 
 
 def next_ids(n: int) -> list[int]:
     """Return `n` new IDs in increasing order."""
-    return draw(n)
+    return draw(check_count(n, minimum=0))
 
 
 async def anext_id() -> int:
     """Return a new ID without ever blocking the event loop."""
-    return tap.poll() or await sync_to_async(next_id, thread_sensitive=False)()
+    return outlet.poll() or await sync_to_async(next_id, thread_sensitive=False)()
 
 
 def next_value(tag: str) -> int:
     """Return the next value of the counter named `tag`."""
-    return counters()[tag].poll() or counters().take(tag, 1)[0]
+    return counters().take(tag, 1)[0]
 
 
 def next_values(tag: str, n: int) -> list[int]:
@@ -38,7 +40,7 @@ def next_values(tag: str, n: int) -> list[int]:
 
 def stats() -> dict[str, Any]:
     """Return the state and the counts of this process's generator."""
-    return services().generator.stats()
+    return services().generator.get().stats()
 
 
 def resolve_layout(layout: object = None) -> Layout:

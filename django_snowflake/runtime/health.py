@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from ..conf import config
 from ..core.clock import Measurement
-from ..core.grants import Terms
+from ..core.grant import Pools
 from ..exceptions import ConfigurationError, SnowflakeError, StoreUnavailable
 from ..stores.client import StoreClient
 from ..stores.counters import list_counters
@@ -46,34 +46,32 @@ def check_health() -> Health:
     settings, clients = config(), services()
     options = settings.options
     problems: list[str] = []
-    main = _probe(clients.store, settings.terms, problems)
+    main = _probe(clients.store, options, problems)
     if main.free_workers == 0 and options.worker_id is None and len(options.pool) > 1:
         problems.append("No worker ID is free. Widen WORKER_POOL or shorten WINDOW.")
     fallback = None
     if clients.fallback:
-        fallback = _probe(clients.fallback, Terms(options.layout, options.fallback_pool), problems)
+        fallback = _probe(clients.fallback, Pools(options.layout, options.fallback_pool), problems)
     years_left = options.layout.years_left(time.time() * 1000)
     if years_left <= 0:
         problems.append("The layout has no time left. Adopt a longer one.")
     return Health(main, fallback, years_left, _counters(clients.segment_store, problems), problems)
 
 
-def _probe(client: StoreClient, terms: Terms, problems: list[str]) -> StoreHealth:
+def _probe(client: StoreClient, pools: Pools, problems: list[str]) -> StoreHealth:
     health = StoreHealth(str(client.location))
     with _noting(problems):
         try:
             health.reachable = True
-            health.workers = client.call(lambda store: list_workers(store, terms))
+            health.workers = client.call(lambda ledger: list_workers(ledger, pools))
         except StoreUnavailable:
             health.reachable = False
             raise
         asked_at = time.monotonic()
-        if (store_ms := client.now_ms()) is not None:
-            measurement = Measurement.take(time, asked_at, store_ms)
+        if measurement := Measurement.take(time, asked_at, client.now_ms()):
             health.clock_offset = round(measurement.offset_ms) / 1000
-            if measurement.exceeds(config().options.skew_ms):
-                problems.append(measurement.complaint)
-        health.free_workers = client.call(lambda store: count_free(store, terms, health.workers))
+            problems += filter(None, [measurement.complaint(config().options.skew_ms)])
+        health.free_workers = client.call(lambda ledger: count_free(ledger, pools, health.workers))
     return health
 
 

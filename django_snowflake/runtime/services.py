@@ -10,9 +10,12 @@ from django.core.signals import setting_changed
 from django.dispatch import receiver
 
 from ..conf import config
+from ..core.alerts import Outbox
+from ..core.context import Context
+from ..core.counters import Counters
+from ..core.forks import PerProcess
 from ..core.generator import Generator
-from ..core.segments import Counters
-from ..core.tap import Tap
+from ..core.outlet import Outlet
 from ..signals import Announcer
 from ..stores.client import StoreClient
 
@@ -26,13 +29,15 @@ class Services:
             # Tests may try several layouts in one process, and a store accepts only one.
             return StoreClient(url, options.timeout, memory_space=str(options.layout))
 
+        def context() -> Context:
+            return Context(options, Outbox(announce))
+
         self.store = client(settings.store)
         self.fallback = client(settings.fallback_store) if settings.fallback_store else None
         self.segment_store = client(settings.segment_store)
-        self.generator = Generator(options, self.store, self.fallback, on_alert=announce, tap=tap)
-        self.counters = Counters(
-            self.segment_store, settings.steps_of, timeout=options.timeout, on_alert=announce
-        )
+        # A child starts from nothing: it inherits no grant, lock or renewal in progress.
+        self.generator = PerProcess(lambda: Generator(context(), outlet, self.store, self.fallback))
+        self.counters = Counters(context, self.segment_store, settings.steps_of)
 
 
 class StandIn(Protocol):
@@ -43,7 +48,7 @@ class StandIn(Protocol):
     def next_ids(self, count: int) -> list[int]: ...
 
 
-tap = Tap(lambda: draw(1)[0])
+outlet = Outlet(lambda: draw(1)[0])
 _built: dict[str, Services] = {}
 _stand_ins: list[StandIn] = []
 
@@ -54,7 +59,9 @@ def services() -> Services:
 
 
 def draw(count: int) -> list[int]:
-    return (_stand_ins[-1] if _stand_ins else services().generator).next_ids(count)
+    if _stand_ins:
+        return _stand_ins[-1].next_ids(count)
+    return services().generator.run(Generator.next_ids, count)
 
 
 def counters() -> Counters:
@@ -64,7 +71,7 @@ def counters() -> Counters:
 @contextmanager
 def replaced_by(stand_in: StandIn) -> Iterator[None]:
     _stand_ins.append(stand_in)
-    tap.close()
+    outlet.close()
     try:
         yield
     finally:
@@ -76,4 +83,4 @@ def _rebuild(setting: str, **kwargs: Any) -> None:
     if setting == "SNOWFLAKE":
         config.cache_clear()
         _built.clear()
-        tap.close()
+        outlet.close()

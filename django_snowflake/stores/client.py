@@ -6,21 +6,24 @@ and lets the caller walk away from a driver that hangs.
 
 from __future__ import annotations
 
+import atexit
+import queue
+import sys
 import threading
-from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from django.db import connections
 
-from ..core.forks import PerProcess, fork_guard
-from ..core.grants import Grant, PastHorizon, Request, Terms
-from ..core.locks import unless_held
-from ..core.tasks import Task
-from ..exceptions import SnowflakeError, StoreUnavailable
+from ..core.forks import PerProcess, same_process, unless_held
+from ..core.grant import Grant, Pools, Request
+from ..core.prefetch import finishes, fulfil
+from ..exceptions import StoreUnavailable
 from . import counters
-from .base import Store
+from .ledger import Ledger, ledger_of
 from .locating import Location, locate
 
 T = TypeVar("T")
@@ -28,37 +31,41 @@ T = TypeVar("T")
 # Long enough for busy shared workers to reuse a connection; short enough that an idle process
 # holds none, and that PostgreSQL, which waits five seconds, can drop a test database.
 _LINGER = 0.5
-_MAX_HUNG_SESSIONS = 4
+_MAX_HUNG_HELPERS = 4
+_helpers: WeakSet[_Helper] = WeakSet()
+_exiting = False
 
 
 class StoreClient:
     def __init__(self, setting: str, timeout: float, memory_space: str = "") -> None:
         self._setting, self._timeout, self._memory_space = setting, timeout, memory_space
-        self._desk = PerProcess(_Desk)
+        self._turns = PerProcess(_Turns)
 
     @property
     def location(self) -> Location:
         return locate(self._setting, self._memory_space)
 
-    def claim(self, request: Request) -> Grant | None:
-        return self.call(lambda store: store.claim(request))
+    def claim(self, pools: Pools, request: Request) -> Grant | None:
+        return self.call(lambda ledger: ledger.claim(pools, request), _a_tick(pools))
 
-    def reserve(self, request: Request) -> Grant:
-        return self.call(lambda store: store.reserve(request))
+    def reserve(self, pools: Pools, request: Request) -> Grant:
+        return self.call(lambda ledger: ledger.reserve(pools, request), _a_tick(pools))
 
-    def cede_fallback_pool(self, terms: Terms) -> int:
-        return self.call(lambda store: store.cede_fallback_pool(terms))
+    def cede_fallback_pool(self, pools: Pools) -> int:
+        return self.call(lambda ledger: ledger.cede_fallback_pool(pools))
 
     def now_ms(self) -> int | None:
-        return self.call(lambda store: store.now_ms())
+        return self.call(lambda ledger: ledger.now_ms())
 
-    def reserve_values(self, tag: str, size: int, floor: int, needed: int) -> range:
-        return self.call(lambda store: counters.reserve_values(store, tag, size, floor, needed))
+    def reserve_values(self, tag: str, size: int, floor: int, needed: int) -> Grant:
+        return self.call(lambda ledger: counters.reserve_values(ledger, tag, size, floor, needed))
 
-    def call(self, operation: Callable[[Store], T]) -> T:
+    def call(self, operation: Callable[[Ledger], T], extra_time: float = 0) -> T:
         location = self.location
         try:
-            return self._desk.get().call(location, self._timeout, operation)
+            if _exiting or sys.is_finalizing():  # A thread could not start, or would not run.
+                return _call_here(location, self._timeout, operation)
+            return self._turns.get().call(location, self._timeout, extra_time, operation)
         except StoreUnavailable as error:
             cause = str(error)
         # Raised out here, unchained, because a driver's frames hold the password.
@@ -68,103 +75,110 @@ class StoreClient:
         )
 
 
-class _Desk:
-    """One process's sessions with a store: the one in use, and any that were given up on."""
+def _a_tick(pools: Pools) -> float:
+    """A grant may have to wait this long for Redis's horizon to move on."""
+    return pools.layout.tick_ms / 1000
+
+
+def _call_here(location: Location, timeout: float, operation: Callable[[Ledger], T]) -> T:
+    store = location.open(timeout)
+    try:
+        return operation(ledger_of(store))
+    finally:
+        with suppress(Exception):
+            store.close()
+
+
+class _Turns:
+    """One process's callers take turns, and a caller's time starts with its turn."""
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._condition = threading.Condition(self._lock)
-        self._sessions: list[_Session] = []
+        self._turn = threading.RLock()
+        self._helper: _Helper | None = None
+        self._hung: list[_Helper] = []
+        self._outage = StoreUnavailable()
 
-    def call(self, location: Location, timeout: float, operation: Callable[[Store], T]) -> T:
-        # Not `with self._condition`: an exception from a signal handler can leave that held.
-        with unless_held(self._lock):
-            self._sessions = [session for session in self._sessions if not session.finished]
-            session = self._sessions[-1] if self._sessions else None
-            fresh = session is None or not session.open or session.location != location
-            if session is None or fresh:
-                if sum(session.hung for session in self._sessions) >= _MAX_HUNG_SESSIONS:
-                    raise StoreUnavailable("Earlier calls are still hanging.")
-                session = _Session(location, timeout, self._condition)
-                self._sessions.append(session)
-            task = session.submit(operation)
-        if fresh:
-            session.start()
-        if not task.wait(timeout):
-            # A late answer is dropped. At worst it raised a mark for nothing.
-            session.abandon()
-            raise StoreUnavailable(f"It did not answer within TIMEOUT ({timeout:g} s).")
-        return task.result()
+    def call(
+        self, location: Location, timeout: float, extra: float, operation: Callable[[Ledger], T]
+    ) -> T:
+        known_outage = self._outage
+        with unless_held(self._turn):
+            if self._outage is not known_outage:
+                raise StoreUnavailable(str(self._outage))  # Those who queued share one timeout.
+            if not (helper := self._helper_for(location, timeout)):
+                return _call_here(location, timeout, operation)
+            future = helper.submit(operation)
+            try:
+                if not finishes(future, helper.ledger.store.time_limit + extra):
+                    # A late answer is dropped. At worst it raised a mark for nothing.
+                    self._hung.append(helper)
+                    raise StoreUnavailable(f"It did not answer within TIMEOUT ({timeout:g} s).")
+                return future.result()
+            except StoreUnavailable as error:
+                helper.dismiss()  # Its connection may be in any state.
+                self._outage = StoreUnavailable(str(error))  # Without the frames that it holds.
+                raise
+
+    def _helper_for(self, location: Location, timeout: float) -> _Helper | None:
+        helper = self._helper
+        if helper and helper.open and helper.location == location:
+            return helper
+        self._hung = [helper for helper in self._hung if not helper.ended.done()]
+        if len(self._hung) >= _MAX_HUNG_HELPERS:
+            raise StoreUnavailable("Earlier calls are still hanging.")
+        helper = _Helper(location, timeout, self._turn)
+        try:
+            threading.Thread(target=helper.work, name="django-snowflake-store", daemon=True).start()
+        except RuntimeError:  # No thread can start, as in an atexit handler.
+            return None
+        _helpers.add(helper)
+        self._helper = helper
+        return helper
 
 
-class _Session:
+class _Helper:
     """A thread with a store instance, which serves calls in turn and ends when idle."""
 
-    def __init__(self, location: Location, timeout: float, condition: threading.Condition) -> None:
-        self.location, self._condition = location, condition
-        self._store = location.open(timeout)
-        self._tasks: deque[Task[Any]] = deque()
-        self._same_process = fork_guard()
-        self._started = False
-        self.open, self.hung, self.finished = True, False, False
+    def __init__(self, location: Location, timeout: float, turn: threading.RLock) -> None:
+        self.location, self.ledger = location, ledger_of(location.open(timeout))
+        self.same_process, self.open = same_process(), True
+        self.ended: Future[None] = Future()
+        self._turn = turn
+        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
 
-    def abandon(self) -> None:
-        self.open, self.hung = False, True
-        if not self._started:
-            self.finished = True
+    def submit(self, operation: Callable[[Ledger], T]) -> Future[T]:
+        future: Future[Any] = Future()
+        self._jobs.put(lambda: fulfil(future, lambda: operation(self.ledger)))
+        return future
 
-    def submit(self, operation: Callable[[Store], T]) -> Task[T]:
-        def run() -> T:
-            if not self.open:
-                raise StoreUnavailable("The call before this one failed.")
-            try:
-                return operation(self._store)
-            except StoreUnavailable:
-                self.open = False  # The connection may be in any state.
-                raise
-            except (SnowflakeError, PastHorizon):
-                raise
-            except Exception as error:
-                self.open = False
-                raise StoreUnavailable(f"{type(error).__name__}: {error}") from None
+    def dismiss(self) -> None:
+        self.open = False
+        self._jobs.put(None)
 
-        task = Task(run)
-        self._tasks.append(task)
-        self._condition.notify_all()
-        return task
-
-    def start(self) -> None:
-        try:
-            threading.Thread(target=self._work, name="django-snowflake-store", daemon=True).start()
-        except RuntimeError:  # No thread can start, as in an atexit handler.
-            self._serve(linger=0)
-
-    def _work(self) -> None:
-        try:
-            self._serve(_LINGER)
-        finally:
-            # A custom store, or a connection_created receiver, may have opened one.
-            if self._same_process[0]:
-                connections.close_all()
-
-    def _serve(self, linger: float) -> None:
-        self._started = True
-        try:
-            # Under gevent a child inherits this "thread", and must keep off the parent's socket.
-            while (task := self._next_task(linger)) and self._same_process[0]:
-                task.run()
-        finally:
-            self.open = False
+    def work(self) -> None:
+        # Under gevent a child inherits this "thread", and must keep off the parent's socket.
+        while (job := self._next_job()) and self.same_process:
+            job()
+        if self.same_process:
             with suppress(Exception):
-                if self._same_process[0]:
-                    self._store.close()
-            self.finished = True
+                self.ledger.store.close()
+            # A custom store, or a connection_created receiver, may have opened one.
+            fulfil(self.ended, connections.close_all)
 
-    def _next_task(self, linger: float) -> Task[Any] | None:
-        with self._condition:
-            if self.open and not self._tasks:
-                self._condition.wait(linger)
-            if self._tasks:
-                return self._tasks.popleft()
-            self.open = False
-            return None
+    def _next_job(self) -> Callable[[], None] | None:
+        while True:
+            with suppress(queue.Empty):
+                return self._jobs.get(timeout=_LINGER)
+            if self._turn.acquire(blocking=False):  # Else a caller may be about to submit.
+                self.dismiss()
+                self._turn.release()
+
+
+@atexit.register
+def _close_connections() -> None:
+    """Or the server would log each as lost."""
+    global _exiting
+    _exiting = True
+    for helper in [helper for helper in _helpers if helper.same_process]:
+        helper.dismiss()
+        finishes(helper.ended, _LINGER)

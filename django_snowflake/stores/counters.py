@@ -2,31 +2,33 @@
 
 from collections.abc import Callable
 
-from ..core.segments import check_tag
+from ..core.counters import check_tag
+from ..core.grant import Grant
 from ..exceptions import CounterExhausted, InvalidArgument
 from ..ids.parsing import MAX_ID, brief, is_integer
-from .base import Store, attempts, contended
+from .ledger import Ledger, ask
 from .records import COUNTER_PREFIX, Counter
 
 
-def reserve_values(store: Store, tag: str, size: int, floor: int, needed: int) -> range:
-    start = 1
+def reserve_values(ledger: Ledger, tag: str, size: int, floor: int, needed: int) -> Grant:
+    start = end = 1
 
     def advance(current: int | None) -> int:
-        nonlocal start
+        nonlocal start, end
         start = max(current or 1, floor)
         if start + needed - 1 > MAX_ID:
             raise CounterExhausted(
                 f"Counter {tag!r} cannot give {needed} more without passing {MAX_ID}, "
                 "the end of bigint. Use a new tag and a new column."
             )
-        return min(start + size, MAX_ID + 1)
+        end = min(start + size, MAX_ID + 1)
+        return end
 
-    end = _update(store, tag, advance)
-    return range(start, end)
+    _update(ledger, tag, advance)
+    return Grant(start, end)
 
 
-def create_counter(store: Store, tag: str, start: int) -> None:
+def create_counter(ledger: Ledger, tag: str, start: int) -> None:
     _check_value(start)
 
     def create(current: int | None) -> int:
@@ -36,10 +38,10 @@ def create_counter(store: Store, tag: str, start: int) -> None:
             )
         return start
 
-    _update(store, tag, create)
+    _update(ledger, tag, create)
 
 
-def raise_counter(store: Store, tag: str, value: int) -> None:
+def raise_counter(ledger: Ledger, tag: str, value: int) -> None:
     _check_value(value)
 
     def lift(current: int | None) -> int:
@@ -52,23 +54,23 @@ def raise_counter(store: Store, tag: str, value: int) -> None:
             )
         return value
 
-    _update(store, tag, lift)
+    _update(ledger, tag, lift)
 
 
-def list_counters(store: Store) -> list[Counter]:
-    counters = (Counter.load(key, text) for key, text in store.scan(COUNTER_PREFIX).items())
+def list_counters(ledger: Ledger) -> list[Counter]:
+    records = ask(ledger.store.scan, COUNTER_PREFIX)
+    counters = (Counter.load(key, text) for key, text in records.items())
     return sorted(counters, key=lambda counter: counter.tag)
 
 
-def _update(store: Store, tag: str, change: Callable[[int | None], int]) -> int:
+def _update(ledger: Ledger, tag: str, change: Callable[[int | None], int]) -> None:
     check_tag(tag)
     key = Counter.key(tag)
-    for _ in attempts():
-        text = store.read(key)
-        value = change(None if text is None else Counter.load(key, text).next)
-        if store.swap(key, text, Counter(tag, value).dump()):
-            return value
-    raise contended()
+
+    def changed(text: str | None) -> str:
+        return Counter(tag, change(None if text is None else Counter.load(key, text).next)).dump()
+
+    ledger.update(key, changed)
 
 
 def _check_value(value: int) -> None:

@@ -39,6 +39,13 @@ class Charter:
     def mark_prefix(self) -> str:
         return f"{MARK_PREFIX}{self.generation}."
 
+    def key(self, worker_id: int) -> str:
+        return f"{self.mark_prefix}{worker_id}"
+
+    def position(self, worker_id: int, text: str | None) -> int:
+        """Where a worker's mark stands, given the text under its key."""
+        return 0 if text is None else Mark.load(self.key(worker_id), text, self.layout).position
+
     def for_fallback(self, worker_id: int) -> bool:
         return any(worker_id in pool for pool in self.fallback_pools)
 

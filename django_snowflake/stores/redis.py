@@ -1,26 +1,25 @@
 """One hash in Redis, fenced against Redis forgetting it. `redis.lua` holds the operations."""
 
-import hashlib
 import json
 import re
+import time
 from importlib.resources import files
 from typing import Any
 
 from redis import Redis, RedisCluster, Sentinel
 from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode
-from redis.exceptions import NoScriptError
 from redis.retry import Retry
 
-from ..core.grants import HORIZON_MS, Grant, PastHorizon, Request
-from ..exceptions import ConfigurationError
-from .base import Store, holder
+from ..core.grant import HORIZON_MARGIN_MS, HORIZON_MS, Grant, PastHorizon, Request
+from ..exceptions import ConfigurationError, StoreUnavailable
+from .base import Store
+from .ledger import Ledger, ask, holder, ledger_of
 from .records import Charter, damaged
-from .rules import leasable_spans
 from .urls import parse_address
 
 _SCRIPT = files("django_snowflake.stores").joinpath("redis.lua").read_text("utf-8")
-_SCRIPT_SHA = hashlib.sha1(_SCRIPT.encode(), usedforsecurity=False).hexdigest()
+_HORIZON_POLL = 0.005
 _TLS_OPTIONS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs")
 _SENTINEL_OPTIONS = ("sentinel_username", "sentinel_password")
 # By topology: an example of the URL, and the form of its path.
@@ -52,23 +51,20 @@ class RedisStore(Store):
         self._clients: list[Any] = []
 
     def read(self, key: str) -> str | None:
-        text: str | None = self._run("read", key)[1]
+        text: str | None = self.run("read", key)[1]
         return text
 
     def scan(self, prefix: str) -> dict[str, str]:
-        flat = self._run("scan")[1]
+        flat = self.run("scan")[1]
         pairs = zip(flat[::2], flat[1::2], strict=True)
         return {key: text for key, text in pairs if key.startswith(prefix)}
 
     def swap(self, key: str, old: str | None, new: str) -> bool:
         arguments = ("create", key, new) if old is None else ("replace", key, new, old)
-        return bool(self._run(*arguments)[1])
+        return bool(self.run(*arguments)[1])
 
     def now_ms(self) -> int:
-        return int(self._run("now")[1])
-
-    def forgotten_until_ms(self) -> int:
-        return int(self.read("fence") or 0)
+        return int(self.run("now")[1])
 
     def close(self) -> None:
         for client in self._clients:
@@ -76,43 +72,11 @@ class RedisStore(Store):
             if pool := getattr(client, "connection_pool", None):
                 pool.disconnect()
 
-    def _raise_mark(
-        self, request: Request, lease: bool, charter: Charter
-    ) -> tuple[Grant | None, bool]:
-        layout, own = charter.layout, request.worker_id
-        workers = [] if own is None else [(own, own)]
-        if lease:
-            workers += [(span[0], span[-1]) for span in leasable_spans(charter, request.terms.pool)]
-        arguments = {
-            "lease": lease,
-            "workers": workers,
-            "prefix": charter.mark_prefix,
-            "floor": divmod(request.floor, layout.per_tick),
-            "size": divmod(request.size, layout.per_tick),
-            "per_tick": layout.per_tick,
-            "epoch": layout.epoch,
-            "tick_ms": layout.tick_ms,
-            "clock_ms": request.clock_ms,
-            "holder": holder(),
-        }
-        status, *values = self._run("grant", charter.text, json.dumps(arguments))
-        if status == "horizon":
-            raise PastHorizon(int(values[0]))
-        if status != "ok":
-            return None, status == "full"
-        worker_id, start_tick, start, end_tick, end, now_ms = values
-        start += start_tick * layout.per_tick
-        end += end_tick * layout.per_tick
-        return Grant(worker_id, start, end, now_ms), True
-
-    def _run(self, operation: str, *arguments: str) -> list[Any]:
+    def run(self, operation: str, *arguments: str) -> list[Any]:
         if not self._clients:
             self._clients = self._connect()
-        client, call = self._clients[0], (1, self._key, operation, HORIZON_MS, *arguments)
-        try:
-            reply: list[Any] = client.evalsha(_SCRIPT_SHA, *call)
-        except NoScriptError:
-            reply = client.eval(_SCRIPT, *call)
+            self._script = self._clients[0].register_script(_SCRIPT)
+        reply: list[Any] = self._script([self._key], [operation, HORIZON_MS, *arguments])
         if reply[0] == "damaged":
             raise damaged(reply[1])
         if reply[0] == "blind":
@@ -152,3 +116,55 @@ class RedisStore(Store):
         transport.update({name[9:]: options.get(name) for name in _SENTINEL_OPTIONS})
         sentinel: Any = Sentinel(address.hosts, sentinel_kwargs=transport)
         return [sentinel.master_for(self._path["service"], **common), *sentinel.sentinels]
+
+
+@ledger_of.register(RedisStore)
+class RedisLedger(Ledger):
+    """Raises a mark in one script, which also keeps it between the fence and the horizon."""
+
+    store: RedisStore
+
+    def forgotten_until_ms(self) -> int:
+        return int(ask(self.store.read, "fence") or 0)
+
+    def _raise_mark(
+        self, charter: Charter, request: Request, leasable: list[range] | None
+    ) -> tuple[Grant | None, bool]:
+        layout, own, shared = charter.layout, request.worker_id, leasable is None
+        workers = [] if own is None else [(own, own)]
+        arguments = {
+            "lease": not shared,
+            "workers": workers + [(span[0], span[-1]) for span in leasable or []],
+            "prefix": charter.mark_prefix,
+            "floor": divmod(request.floor, layout.per_tick),
+            "size": divmod(request.size, layout.per_tick),
+            "per_tick": layout.per_tick,
+            "epoch": layout.epoch,
+            "tick_ms": layout.tick_ms,
+            "clock_ms": request.clock_ms,
+            "holder": holder(),
+        }
+        status, *values = self._within_horizon(charter, request, json.dumps(arguments))
+        if status != "ok":
+            return None, status == "full"
+        worker_id, start_tick, start, end_tick, end, now_ms = values
+        start += start_tick * layout.per_tick
+        end += end_tick * layout.per_tick
+        return Grant(start, end, worker_id, shared, now_ms), True
+
+    def _within_horizon(self, charter: Charter, request: Request, arguments: str) -> list[Any]:
+        """When the fence or a mark has reached the horizon, wait for that to move on."""
+        layout = charter.layout
+        for _ in range(int((self.store.timeout / 4 + layout.tick_ms / 1000) / _HORIZON_POLL) + 2):
+            reply = ask(self.store.run, "grant", charter.text, arguments)
+            if reply[0] != "horizon":
+                return reply
+            horizon_ms = int(reply[1]) + HORIZON_MS
+            wild_floor = request.floor > layout.position_at(horizon_ms + HORIZON_MARGIN_MS)
+            if wild_floor or request.clock_ms > horizon_ms - HORIZON_MARGIN_MS:
+                raise PastHorizon(int(reply[1]))
+            time.sleep(_HORIZON_POLL)
+        raise StoreUnavailable(
+            "Its marks are past its own horizon, so its clock has stepped back. "
+            "Correct that clock, or wait for it to catch up."
+        )

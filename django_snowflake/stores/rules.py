@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..core.grants import Terms
+from ..core.grant import Pools
 from ..exceptions import ConfigurationError, LayoutMismatch, StoreUnavailable
 from .records import Charter
 
@@ -19,13 +19,13 @@ def named_by_operator(charter: Charter, worker_id: int) -> bool:
     return charter.names.get(worker_id) not in (None, automatic_name(worker_id))
 
 
-def admit(charter: Charter | None, terms: Terms, pinned: int | None = None) -> Charter:
-    """Refuse terms that conflict with the charter, or return it with what they add."""
-    charter = charter or Charter(terms.layout)
-    if charter.layout != terms.layout:
+def admit(charter: Charter | None, pools: Pools, pinned: int | None = None) -> Charter:
+    """Refuse a layout or pools that conflict with the charter, or return it with what they add."""
+    charter = charter or Charter(pools.layout)
+    if charter.layout != pools.layout:
         raise LayoutMismatch(
             f"The store has issued IDs in the layout ({charter.layout}), but LAYOUT is "
-            f"({terms.layout}). Restore the setting, or run "
+            f"({pools.layout}). Restore the setting, or run "
             "`manage.py snowflake_worker adopt-layout`."
         )
     if charter.previous_layout is not None:
@@ -33,13 +33,13 @@ def admit(charter: Charter | None, terms: Terms, pinned: int | None = None) -> C
             "A change of layout is under way. If it was interrupted, run "
             "`manage.py snowflake_worker adopt-layout` again."
         )
-    if terms.fallback_pool and terms.fallback_pool not in charter.fallback_pools:
-        if taken := [worker for worker in charter.names if worker in terms.fallback_pool]:
+    if pools.fallback_pool and pools.fallback_pool not in charter.fallback_pools:
+        if taken := [worker for worker in charter.names if worker in pools.fallback_pool]:
             raise ConfigurationError(
                 f"Worker {taken[0]} of the fallback's pool is assigned to "
                 f"{charter.names[taken[0]]!r}. Release that name, or choose another pool."
             )
-        charter = replace(charter, fallback_pools=(*charter.fallback_pools, terms.fallback_pool))
+        charter = replace(charter, fallback_pools=(*charter.fallback_pools, pools.fallback_pool))
     if pinned is not None and pinned not in charter.names:
         if charter.for_fallback(pinned):
             raise ConfigurationError(

@@ -6,11 +6,11 @@ import time
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from ..core.grants import Terms
+from ..core.grant import Pools
 from ..exceptions import AssignmentError, InvalidArgument, LayoutMismatch
 from ..ids.layout import Layout
 from ..ids.parsing import brief
-from .base import Store
+from .ledger import Ledger
 from .records import Charter
 from .rules import FALLBACK_NAME, admit, leasable_spans, named_by_operator, shared_worker
 
@@ -31,36 +31,36 @@ class Worker:
         return self.mark is not None and self.mark > 0
 
 
-def list_workers(store: Store, terms: Terms) -> list[Worker]:
-    return _workers(store, store.load_charter() or Charter(terms.layout))
+def list_workers(ledger: Ledger, pools: Pools) -> list[Worker]:
+    return _workers(ledger, ledger.charter() or Charter(pools.layout))
 
 
-def count_free(store: Store, terms: Terms, workers: list[Worker]) -> int:
-    """How many of the pool's IDs could be leased now. Raises if the store refuses the terms."""
-    spans = leasable_spans(admit(store.load_charter(), terms), terms.pool)
+def count_free(ledger: Ledger, pools: Pools, workers: list[Worker]) -> int:
+    """How many of the pool's IDs could be leased now. Raises if the store refuses the settings."""
+    spans = leasable_spans(admit(ledger.charter(), pools), pools.pool)
     live = [worker.id for worker in workers if worker.live]
     return sum(len(span) - sum(worker_id in span for worker_id in live) for span in spans)
 
 
-def assign(store: Store, terms: Terms, name: str, worker_id: int | None = None) -> Worker:
+def assign(ledger: Ledger, pools: Pools, name: str, worker_id: int | None = None) -> Worker:
     _check_name(name)
 
     def amend(old: Charter | None) -> Charter:
-        charter = admit(old, terms)
+        charter = admit(old, pools)
         held = _id_of(charter, name)
         if held is not None and worker_id not in (None, held):
             raise AssignmentError(f"{name!r} already has worker {held}. Release the name first.")
         if held is not None:
             return charter
-        chosen = _idle_worker(store, charter, terms) if worker_id is None else worker_id
-        _check_assignable(charter, terms, chosen)
+        chosen = _idle_worker(ledger, charter, pools) if worker_id is None else worker_id
+        _check_assignable(charter, pools, chosen)
         return replace(charter, names={**charter.names, chosen: name})
 
-    charter = store.amend_charter(amend)
-    return next(worker for worker in _workers(store, charter) if worker.name == name)
+    charter = ledger.amend_charter(amend)
+    return next(worker for worker in _workers(ledger, charter) if worker.name == name)
 
 
-def release(store: Store, name: str) -> None:
+def release(ledger: Ledger, name: str) -> None:
     """Free a name. Its mark stays, so the next holder starts above every ID issued under it."""
 
     def amend(charter: Charter | None) -> Charter:
@@ -73,10 +73,10 @@ def release(store: Store, name: str) -> None:
         names = {worker_id: held for worker_id, held in charter.names.items() if held != name}
         return replace(charter, names=names)
 
-    store.amend_charter(amend)
+    ledger.amend_charter(amend)
 
 
-def adopt_layout(store: Store, layout: Layout, force: bool = False) -> None:
+def adopt_layout(ledger: Ledger, layout: Layout, force: bool = False) -> None:
     """Switch to `layout` in two steps: shut the old one out, then start above its last mark."""
 
     def shut_out(charter: Charter | None) -> Charter:
@@ -86,7 +86,7 @@ def adopt_layout(store: Store, layout: Layout, force: bool = False) -> None:
             return charter
         if charter.previous_layout is not None:
             raise LayoutMismatch(f"Finish adopting the layout ({charter.layout}) first.")
-        if not force and not _sorts_above(layout, charter.layout, _issued_until(store, charter)):
+        if not force and not _sorts_above(layout, charter.layout, _issued_until(ledger, charter)):
             raise LayoutMismatch(
                 f"IDs in the new layout ({layout}) would not all sort above those in the old "
                 f"({charter.layout}), and could equal them. Choose an earlier epoch or fewer "
@@ -103,11 +103,11 @@ def adopt_layout(store: Store, layout: Layout, force: bool = False) -> None:
         if charter is None or charter.previous_layout is None:
             return charter or Charter(layout)
         old = Charter(charter.previous_layout, generation=charter.generation - 1)
-        first_tick = max(0, charter.layout.tick_at(_issued_until(store, old)) + 1)
+        first_tick = max(0, charter.layout.tick_at(_issued_until(ledger, old)) + 1)
         return replace(charter, first_tick=first_tick, previous_layout=None)
 
-    store.amend_charter(shut_out)
-    store.amend_charter(reopen)
+    ledger.amend_charter(shut_out)
+    ledger.amend_charter(reopen)
 
 
 def _sorts_above(new: Layout, old: Layout, until_ms: int) -> bool:
@@ -118,16 +118,16 @@ def _sorts_above(new: Layout, old: Layout, until_ms: int) -> bool:
     return past_old <= first_new <= new.max_id
 
 
-def _issued_until(store: Store, charter: Charter) -> int:
+def _issued_until(ledger: Ledger, charter: Charter) -> int:
     """The end of the last tick in which an ID may have been granted."""
     layout = charter.layout
-    ticks = [mark.position // layout.per_tick for mark in store.load_marks(charter).values()]
-    now_tick = layout.tick_at(max(_now_ms(store), store.forgotten_until_ms()))
+    ticks = [mark.position // layout.per_tick for mark in ledger.marks(charter).values()]
+    now_tick = layout.tick_at(max(_now_ms(ledger), ledger.forgotten_until_ms()))
     return layout.start_of(max(now_tick, charter.first_tick, *ticks) + 1)
 
 
-def _workers(store: Store, charter: Charter) -> list[Worker]:
-    layout, marks, now_ms = charter.layout, store.load_marks(charter), _now_ms(store)
+def _workers(ledger: Ledger, charter: Charter) -> list[Worker]:
+    layout, marks, now_ms = charter.layout, ledger.marks(charter), _now_ms(ledger)
 
     def describe(worker_id: int) -> Worker:
         name, mark = charter.names.get(worker_id), marks.get(worker_id)
@@ -139,32 +139,32 @@ def _workers(store: Store, charter: Charter) -> list[Worker]:
     return [describe(worker_id) for worker_id in sorted({*marks, *charter.names})]
 
 
-def _now_ms(store: Store) -> int:
-    return store.now_ms() or int(time.time() * 1000)
+def _now_ms(ledger: Ledger) -> int:
+    return ledger.now_ms() or int(time.time() * 1000)
 
 
 def _id_of(charter: Charter, name: str) -> int | None:
     return next((worker_id for worker_id, held in charter.names.items() if held == name), None)
 
 
-def _idle_worker(store: Store, charter: Charter, terms: Terms) -> int:
-    live = {worker.id for worker in _workers(store, charter) if worker.live}
-    for worker_id in chain(*leasable_spans(charter, terms.pool)):
+def _idle_worker(ledger: Ledger, charter: Charter, pools: Pools) -> int:
+    live = {worker.id for worker in _workers(ledger, charter) if worker.live}
+    for worker_id in chain(*leasable_spans(charter, pools.pool)):
         if worker_id not in live:
             return worker_id
     raise AssignmentError("No worker ID is free. Release a name, or widen WORKER_POOL.")
 
 
-def _check_assignable(charter: Charter, terms: Terms, worker_id: int) -> None:
-    last = shared_worker(charter, terms.pool) - 1
+def _check_assignable(charter: Charter, pools: Pools, worker_id: int) -> None:
+    last = shared_worker(charter, pools.pool) - 1
     if named_by_operator(charter, worker_id):
         raise AssignmentError(
             f"Worker {worker_id} is taken by {charter.names[worker_id]!r}. "
             "Release that name, or choose another ID."
         )
-    if not terms.pool.start <= worker_id <= last or charter.for_fallback(worker_id):
+    if not pools.pool.start <= worker_id <= last or charter.for_fallback(worker_id):
         raise AssignmentError(
-            f"Worker {brief(worker_id)} is outside the pool. Choose from {terms.pool.start} to "
+            f"Worker {brief(worker_id)} is outside the pool. Choose from {pools.pool.start} to "
             f"{last}, avoiding any fallback's pool; the pool's last ID is kept for sharing."
         )
 

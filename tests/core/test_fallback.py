@@ -1,7 +1,8 @@
 import pytest
 
-from django_snowflake.core.grants import PastHorizon
+from django_snowflake.core.grant import PastHorizon
 from django_snowflake.exceptions import DamagedRecord, StoreUnavailable
+from django_snowflake.stores.ledger import Ledger
 from tests.simulation import Process, SimulatedStore, strictly_increasing
 
 SPARE = range(960, 1024)
@@ -82,19 +83,38 @@ def test_the_fallback_is_not_renewed_once_the_main_store_refuses(process):
         draw_for(process, 20)
 
 
-class StalledStore(SimulatedStore):
-    """As a Redis whose clock has stepped back behind its fence."""
+@pytest.mark.parametrize("failed", ["in the background", "before a caller"])
+def test_an_old_failure_says_nothing_about_now(failed):
+    process = Process(fallback=SimulatedStore(), fallback_pool=SPARE)
+    process.next_id()
+    process.store.down = True
+    process.clock.run(600 if failed == "in the background" else 2000)
+    process.next_id()
+    process.clock.run(3_600_000)
+    process.store.down = False
+    assert process.draw().worker_id not in SPARE
 
-    def claim(self, request):
-        raise PastHorizon(request.clock_ms)
+
+def test_after_an_old_failure_the_store_gets_one_try():
+    process = Process(fallback=SimulatedStore(), fallback_pool=SPARE)
+    process.store.down = True
+    for _ in range(3):
+        assert process.draw().worker_id in SPARE
+        process.clock.run(3_600_000)
+    assert process.clock.sleeps == [0.01, 0.03]
 
 
-def test_a_store_stuck_at_its_horizon_counts_as_down():
-    alone = Process(StalledStore())
-    for _ in range(10):
-        with pytest.raises(StoreUnavailable, match="its clock has stepped back"):
-            alone.next_id()
-    assert alone.clock.elapsed < 2.1
-    assert alone.kinds == ["store_failed"]
-    covered = Process(StalledStore(), fallback=SimulatedStore(), fallback_pool=SPARE)
-    assert covered.draw().worker_id in SPARE
+def test_a_probe_that_never_answers_does_not_keep_a_process_on_the_fallback(process):
+    process.store.down, process.eager = True, False
+    draw_for(process, 3)
+    process.store.down, process.eager = False, True
+    assert process.decode(draw_for(process, 15)[-1]).worker_id not in SPARE
+
+
+def test_a_store_that_always_sees_us_past_its_horizon_is_given_up_on():
+    class Refusing(Ledger):
+        def claim(self, pools, request):
+            raise PastHorizon(request.clock_ms)
+
+    with pytest.raises(StoreUnavailable, match="erratic"):
+        Process(ledger=Refusing).next_id()

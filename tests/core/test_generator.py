@@ -1,8 +1,11 @@
+import pickle
 import random
 from collections import Counter
 
 import pytest
+from django.db.migrations.writer import MigrationWriter
 
+from django_snowflake import next_id, next_ids
 from django_snowflake.exceptions import InvalidArgument, LayoutExhausted, StoreUnavailable
 from django_snowflake.ids.layout import PRESETS, Layout
 from tests.simulation import DEFAULT, NOW, FakeClock, Process, SimulatedStore, strictly_increasing
@@ -136,7 +139,7 @@ def test_a_spent_layout_raises_and_never_wraps():
 @pytest.mark.parametrize("count", [-1, 1.5, True, "3", 10**12])
 def test_bad_counts(count):
     with pytest.raises(InvalidArgument):
-        Process().next_ids(count)
+        next_ids(count)
 
 
 def test_stats_count_what_was_issued():
@@ -147,3 +150,10 @@ def test_stats_count_what_was_issued():
         process.next_id()
         process.clock.run(1)
     assert process.stats()["issued"] == 10_000
+
+
+def test_next_id_has_a_public_path_and_keeps_the_one_in_old_migrations():
+    from django_snowflake.core.tap import Tap
+
+    assert MigrationWriter.serialize(next_id)[0] == "django_snowflake.next_id"
+    assert pickle.loads(pickle.dumps(next_id)) is Tap.next_id is next_id

@@ -1,22 +1,23 @@
 import pytest
 
-from django_snowflake.core.segments import Counters, Steps
+from django_snowflake.core.alerts import Outbox
+from django_snowflake.core.context import Context, Options
+from django_snowflake.core.counters import Counters, Steps
 from django_snowflake.exceptions import CounterExhausted, InvalidArgument, StoreUnavailable
 from django_snowflake.ids.parsing import MAX_ID
 from django_snowflake.stores.counters import create_counter, list_counters
-from tests.simulation import FakeClock, SimulatedStore
+from tests.simulation import DEFAULT, FakeClock, SimulatedLedger, SimulatedStore
 
 
 class Process:
     def __init__(self, minimum=10, maximum=1000, store=None):
         self.store, self.clock, self.alerts = store or SimulatedStore(), FakeClock(), []
-        self.fetched_ahead = 0
+        self.ledger, self.fetched_ahead = SimulatedLedger(self.store), 0
+        options = Options(DEFAULT, DEFAULT.workers, timeout=0.01)
         self.counters = Counters(
-            self.store,
+            lambda: Context(options, Outbox(self.alerts.append), self.clock, self.spawn),
+            self.ledger,
             lambda tag: Steps(minimum, maximum),
-            on_alert=self.alerts.append,
-            clock=self.clock,
-            spawn=self.spawn,
         )
 
     def spawn(self, work):
@@ -27,11 +28,11 @@ class Process:
         return self.counters.take(tag, count)
 
     def one_by_one(self, count):
-        return [self.counters["t"].poll() or self.take()[0] for _ in range(count)]
+        return [self.take()[0] for _ in range(count)]
 
     @property
     def reserved(self):
-        return list_counters(self.store)[0].next - 1
+        return list_counters(self.ledger)[0].next - 1
 
 
 def test_starts_at_one_and_leaves_a_small_gap():
@@ -91,7 +92,7 @@ def test_the_step_follows_demand_within_its_bounds():
 
 def test_the_end_of_bigint():
     process = Process()
-    create_counter(process.store, "t", MAX_ID - 2)
+    create_counter(process.ledger, "t", MAX_ID - 2)
     assert process.one_by_one(3) == [MAX_ID - 2, MAX_ID - 1, MAX_ID]
     with pytest.raises(CounterExhausted, match="bigint"):
         process.take()
@@ -119,5 +120,6 @@ def test_an_old_failure_in_the_background_is_not_held_against_the_store():
 
 
 def test_a_fetch_that_never_runs_is_not_waited_for_forever():
-    counters = Counters(SimulatedStore(), lambda tag: Steps(), timeout=0.01, spawn=lambda _: None)
-    assert [counters.take("t", 1)[0] for _ in range(50)] == list(range(1, 51))
+    process = Process()
+    process.spawn = lambda work: None
+    assert process.one_by_one(50) == list(range(1, 51))

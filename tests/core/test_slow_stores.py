@@ -1,29 +1,30 @@
 from dataclasses import replace
 
-from django_snowflake.core.grants import HORIZON_MS
+from django_snowflake.core.grant import HORIZON_MS
+from django_snowflake.stores.ledger import Ledger
 from tests.simulation import DEFAULT, FakeClock, Process, SimulatedStore, strictly_increasing
 
 
 def test_a_block_that_was_slow_to_come_is_still_used():
-    class SlowStore(SimulatedStore):
-        def reserve(self, request):
-            self.clock.run(150)
-            return super().reserve(request)
+    class Slow(Ledger):
+        def reserve(self, pools, request):
+            clock.run(150)
+            return super().reserve(pools, request)
 
     clock = FakeClock()
-    process = Process(SlowStore(clock), clock, worker_id=7)
+    process = Process(SimulatedStore(clock), clock, ledger=Slow, worker_id=7)
     assert strictly_increasing([process.next_id() for _ in range(500)])
     assert process.stats()["grants"] == 1
 
 
 def test_a_window_past_a_hard_horizon_is_not_renewed_all_the_time():
-    class CuttingStore(SimulatedStore):
-        def claim(self, request):
-            room = DEFAULT.position_at(self.clock.ms + HORIZON_MS) - request.floor
-            return super().claim(replace(request, size=min(request.size, room)))
+    class Cutting(Ledger):
+        def claim(self, pools, request):
+            room = DEFAULT.position_at(clock.ms + HORIZON_MS) - request.floor
+            return super().claim(pools, replace(request, size=min(request.size, room)))
 
     clock = FakeClock()
-    process = Process(CuttingStore(clock), clock, window=60)
+    process = Process(SimulatedStore(clock), clock, ledger=Cutting, window=60)
     for _ in range(1200):
         process.next_id()
         clock.run(100)

@@ -1,11 +1,14 @@
+import secrets
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from django_snowflake import next_id, next_ids, next_value, next_values
-from django_snowflake.core import tap
+from django_snowflake.core import generator, outlet
+from django_snowflake.stores.memory import MemoryStore
 from tests.conftest import wait_until_idle
 from tests.simulation import strictly_increasing
 
@@ -39,8 +42,7 @@ def in_threads(count, work):
 @pytest.mark.parametrize("locked", [False, True])
 def test_fifty_threads(settings, monkeypatch, worker_id, locked):
     if locked:
-        monkeypatch.setattr(sys, "_is_gil_enabled", lambda: False, raising=False)
-        assert isinstance(tap.shared_iterator(range(1)), tap.LockedIterator)
+        monkeypatch.setattr(generator, "shared_iterator", outlet.LockedIterator)
     settings.SNOWFLAKE = {**settings.SNOWFLAKE, "WORKER_ID": worker_id, "WINDOW": 0.05}
 
     def work():
@@ -61,3 +63,57 @@ def test_five_hundred_threads_on_a_step_of_ten(settings):
 def test_an_idle_process_runs_no_thread():
     assert next_id() > next_value("ticket")
     wait_until_idle()
+
+
+@pytest.mark.parametrize("build", [0, 1])
+def test_the_build_decides_whether_to_lock(project, build):
+    """A free-threaded build turns the GIL on while it imports a C extension."""
+    script = f"""
+import sys, sysconfig
+sys._is_gil_enabled = lambda: True
+sysconfig.get_config_vars()["Py_GIL_DISABLED"] = {build}
+from django_snowflake.core.outlet import shared_iterator
+print(type(shared_iterator(range(1))).__name__)
+"""
+    assert ("Locked" in project.python("-c", script).stdout) == build
+
+
+def test_threads_draw_while_another_imports_extensions(project):
+    script = """
+        import sys, threading
+        from django_snowflake import next_id
+
+        drawn, importing = [[] for _ in range(4)], True
+
+        def draw(ids):
+            while importing:
+                ids += [next_id() for _ in range(100)]
+
+        threads = [threading.Thread(target=draw, args=[ids]) for ids in drawn]
+        for thread in threads:
+            thread.start()
+        for name in ["_csv", "_json", "_queue", "array", "cmath", "_lsprof"] * 20:
+            sys.modules.pop(name, None)
+            __import__(name)
+        importing = False
+        for thread in threads:
+            thread.join()
+        ids = sum(drawn, [])
+        print(len(ids) == len(set(ids)) > 0)
+    """
+    assert project.run(script) == "True\n"
+
+
+def test_a_thousand_threads_with_a_new_counter_each(settings):
+    """Together they need far longer than TIMEOUT, but the store answers each in time."""
+    store = f"{__name__}.LeisurelyStore"
+    settings.SNOWFLAKE = {"SEGMENT_STORE": store, "TIMEOUT": 0.5, "SEGMENT_STEP": (100, 100)}
+    with ThreadPoolExecutor(1000) as pool:
+        values = pool.map(next_value, [secrets.token_hex() for _ in range(1000)])
+    assert set(values) == {1}
+
+
+class LeisurelyStore(MemoryStore):
+    def read(self, key):
+        time.sleep(0.004)
+        return super().read(key)

@@ -17,7 +17,7 @@ PRELUDE = """
     time.time = lambda: frozen
     if "portable" in sys.argv:
         forks.wiped_page = lambda: None
-        snowflake.runtime.services.tap.close()
+        snowflake.runtime.services.outlet.close()
     # libc's own fork runs none of Python's at-fork hooks, which is how uWSGI forks.
     bare_fork = ctypes.PyDLL(None).fork
     fork = bare_fork if "no-hooks" in sys.argv else os.fork

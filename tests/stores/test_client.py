@@ -1,11 +1,13 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy
 import pytest
 
-from django_snowflake import next_id, next_value
+from django_snowflake import next_id, next_ids, next_value, next_values
 from django_snowflake.exceptions import StoreUnavailable
 from django_snowflake.stores.memory import MemoryStore
+from django_snowflake.stores.records import Counter
 from harness.servers import wait_for
 from tests.conftest import wait_until_idle
 
@@ -46,3 +48,31 @@ def test_hung_threads_do_not_pile_up(hung):
     assert len(hung.calls) == 4
     hung.released.set()
     assert wait_for(lambda: next_value("t"), "the store to recover") > 0
+
+
+class Interrupted(BaseException):
+    pass
+
+
+class InterruptedStore(MemoryStore):
+    def read(self, key):
+        raise Interrupted
+
+
+@pytest.mark.parametrize("draw", [next_id, lambda: next_value("t")], ids=["ids", "counters"])
+def test_a_base_exception_reaches_the_caller(settings, draw):
+    path = f"{__name__}.InterruptedStore"
+    settings.SNOWFLAKE = {"STORE": path, "SEGMENT_STORE": path}
+    with pytest.raises(Interrupted):
+        draw()
+
+
+def test_a_bug_of_ours_is_not_an_outage(fresh_store, monkeypatch):
+    monkeypatch.setattr(Counter, "dump", lambda counter: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        next_value("t")
+
+
+def test_a_count_from_numpy(fresh_store):
+    assert next_values("t", numpy.int64(50)) == list(range(1, 51))
+    assert len(next_ids(numpy.int64(5000))) == 5000

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import pytest
 
-from django_snowflake.core.grants import PastHorizon, Request, Terms
+from django_snowflake.core.grant import PastHorizon, Pools, Request
 from django_snowflake.exceptions import (
     AssignmentError,
     ConfigurationError,
@@ -25,7 +25,7 @@ from harness.backends import STORES
 from harness.servers import wait_for
 
 LAYOUT = PRESETS["default"]
-TERMS = Terms(LAYOUT, range(8))
+POOLS = Pools(LAYOUT, range(8))
 SECOND = 1000 * LAYOUT.per_tick
 
 
@@ -41,19 +41,19 @@ class Handle:
         return StoreClient(self.url, 20, self.space)
 
     def request(self, **changes):
-        return replace(Request(TERMS, self.floor, SECOND, self.now_ms), **changes)
+        return replace(Request(self.floor, SECOND, self.now_ms), **changes)
 
-    def claim(self, **changes):
-        return self.client.claim(self.request(**changes))
+    def claim(self, pools=POOLS, **changes):
+        return self.client.claim(pools, self.request(**changes))
 
-    def reserve(self, **changes):
-        return self.client.reserve(self.request(**changes))
+    def reserve(self, pools=POOLS, **changes):
+        return self.client.reserve(pools, self.request(**changes))
 
     def assign(self, name, worker_id=None):
-        return self.call(lambda store: workers.assign(store, TERMS, name, worker_id)).id
+        return self.call(lambda ledger: workers.assign(ledger, POOLS, name, worker_id)).id
 
     def overwrite(self, key, text):
-        assert self.call(lambda store: store.swap(key, store.read(key), text))
+        assert self.call(lambda ledger: ledger.store.swap(key, ledger.store.read(key), text))
 
     def race(self, work):
         clients = [self.another_client() for _ in range(6)]
@@ -75,7 +75,8 @@ def store(request, backend_of, settings, tmp_path):
 
 
 def test_swap_needs_the_exact_old_text(store):
-    def exercise(store):
+    def exercise(ledger):
+        store = ledger.store
         swaps = [(None, "a"), (None, "b"), ("A", "b"), ("a", "'%s\\\"")]
         return [store.swap("k.1", *swap) for swap in swaps], store.scan("k."), store.read("k.2")
 
@@ -94,7 +95,7 @@ def test_reserve_starts_at_the_mark_or_the_floor(store):
 def test_positions_past_the_precision_of_a_double(store):
     layout = PRESETS["mastodon"]
     floor = layout.position_at(store.now_ms) + 1
-    grants = [store.reserve(terms=Terms(layout, range(1)), floor=floor, size=1) for _ in range(3)]
+    grants = [store.reserve(pools=Pools(layout, range(1)), floor=floor, size=1) for _ in range(3)]
     assert floor > 2**53
     assert [grant.start for grant in grants] == [floor, floor + 1, floor + 2]
 
@@ -116,8 +117,8 @@ def test_claiming_from_the_end_of_a_grant_extends_it(store):
 
 def test_racing_callers_get_disjoint_grants(store):
     def work(client):
-        lease = client.claim(store.request())
-        return lease, [client.reserve(store.request(size=10)) for _ in range(25)]
+        lease = client.claim(POOLS, store.request())
+        return lease, [client.reserve(POOLS, store.request(size=10)) for _ in range(25)]
 
     results = store.race(work)
     assert len({lease.worker_id for lease, _ in results}) == 6
@@ -128,17 +129,17 @@ def test_racing_callers_get_disjoint_grants(store):
 def test_another_layout_is_refused(store):
     store.claim()
     with pytest.raises(LayoutMismatch, match="adopt-layout"):
-        store.claim(terms=Terms(PRESETS["discord"], range(8)))
+        store.claim(pools=Pools(PRESETS["discord"], range(8)))
 
 
 def test_fallback_pool_is_never_granted(store):
-    store.reserve(terms=replace(TERMS, fallback_pool=range(2)))
-    store.reserve(terms=replace(TERMS, fallback_pool=range(6, 8)))
+    store.reserve(pools=replace(POOLS, fallback_pool=range(2)))
+    store.reserve(pools=replace(POOLS, fallback_pool=range(6, 8)))
     assert [store.claim().worker_id for _ in range(3)] == [2, 3, 4]
     assert store.reserve().worker_id == 5
     with pytest.raises(ConfigurationError, match="FALLBACK"):
         store.reserve(worker_id=1)
-    store.call(lambda store: workers.release(store, "fallback"))
+    store.call(lambda ledger: workers.release(ledger, "fallback"))
     assert store.claim().worker_id == 0
 
 
@@ -162,7 +163,7 @@ def test_assignment_reaches_a_connected_store(store):
 
 def test_assign_is_idempotent_and_safe_when_raced(store):
     def assign(client, name):
-        return client.call(lambda store: workers.assign(store, TERMS, name)).id
+        return client.call(lambda ledger: workers.assign(ledger, POOLS, name)).id
 
     assert set(store.race(lambda client: assign(client, "web"))) == {0}
     assert sorted(store.race(lambda client: assign(client, str(id(client))))) == [1, 2, 3, 4, 5, 6]
@@ -173,7 +174,7 @@ def test_assign_is_idempotent_and_safe_when_raced(store):
 def test_names_are_only_text(store):
     names = ["Web", "web", "../x'\"; --]] \u4e3b\u673a"]
     assert [store.assign(name) for name in names] == [0, 1, 2]
-    assert [each.name for each in store.call(lambda s: workers.list_workers(s, TERMS))] == names
+    assert [each.name for each in store.call(lambda s: workers.list_workers(s, POOLS))] == names
 
 
 def test_bad_assignments(store):
@@ -189,13 +190,13 @@ def test_bad_assignments(store):
     with pytest.raises(InvalidArgument):
         store.assign("two\nlines")
     with pytest.raises(AssignmentError, match="No worker is named"):
-        store.call(lambda store: workers.release(store, "b"))
+        store.call(lambda ledger: workers.release(ledger, "b"))
 
 
 def test_release_keeps_the_mark(store):
     store.assign("web")
     used = store.reserve(worker_id=0)
-    store.call(lambda store: workers.release(store, "web"))
+    store.call(lambda ledger: workers.release(ledger, "web"))
     assert store.claim().worker_id == 1
     assert store.claim(floor=used.end).worker_id == 0
 
@@ -239,16 +240,16 @@ def test_format_1_stays_readable(store):
     store.overwrite(key, '{"format":1,"tag":"invoice","next":21}')
     assert store.reserve(worker_id=0).start == tick * 4096 + 9
     assert store.claim().worker_id == 3
-    assert store.client.reserve_values("invoice", 1, 1, 1) == range(21, 22)
+    assert store.client.reserve_values("invoice", 1, 1, 1).unspent() == range(21, 22)
 
 
 def test_adopting_a_layout_starts_above_every_old_id(store):
     old = store.claim(size=5 * SECOND)
     new = Layout(LAYOUT.epoch, 1, (("time", 41), ("worker", 8), ("sequence", 14)))
-    store.another_client().call(lambda store: workers.adopt_layout(store, new))
+    store.another_client().call(lambda ledger: workers.adopt_layout(ledger, new))
     with pytest.raises(LayoutMismatch):
         store.claim()
-    grant = store.claim(terms=Terms(new, range(8)), floor=new.position_at(store.now_ms))
+    grant = store.claim(pools=Pools(new, range(8)), floor=new.position_at(store.now_ms))
     assert new.run(0, grant.start, 1)[0] > LAYOUT.run(1023, old.end - 1, 1)[0]
 
 
@@ -256,30 +257,32 @@ def test_a_layout_that_sorts_lower_needs_force(store):
     store.claim()
     lower = PRESETS["discord"]
     with pytest.raises(LayoutMismatch, match="--force"):
-        store.call(lambda store: workers.adopt_layout(store, lower))
+        store.call(lambda ledger: workers.adopt_layout(ledger, lower))
     assert store.claim()
-    store.call(lambda store: workers.adopt_layout(store, lower, force=True))
-    assert wait_for(lambda: store.claim(terms=Terms(lower, range(8)), floor=0), "a grant")
+    store.call(lambda ledger: workers.adopt_layout(ledger, lower, force=True))
+    assert wait_for(lambda: store.claim(pools=Pools(lower, range(8)), floor=0), "a grant")
 
 
 def test_an_interrupted_adoption_grants_nothing_until_finished(store):
     store.claim()
     half = dict(generation=1, previous_layout=PRESETS["twitter"])  # noqa: C408
-    store.call(lambda store: store.amend_charter(lambda charter: replace(charter, **half)))
+    store.call(lambda ledger: ledger.amend_charter(lambda charter: replace(charter, **half)))
     with pytest.raises(StoreUnavailable, match="again"):
         store.claim()
-    store.call(lambda store: workers.adopt_layout(store, LAYOUT))
+    store.call(lambda ledger: workers.adopt_layout(ledger, LAYOUT))
     assert wait_for(store.claim, "Redis's horizon to move on")
 
 
 def test_counters_keep_tags_apart(store):
     tags = ["a", "A", "a ", "../a", "'; DROP", "\u00e9", "e\u0301", "\0", "\U0001f9fe" * 128]
-    assert {store.client.reserve_values(tag, 3, 1, 1) for tag in tags} == {range(1, 4)}
+    assert {store.client.reserve_values(tag, 3, 1, 1).unspent() for tag in tags} == {range(1, 4)}
     assert [counter.tag for counter in store.call(counters.list_counters)] == sorted(tags)
 
 
 def test_racing_counters(store):
-    steps = store.race(lambda client: [client.reserve_values("t", 2, 1, 1) for _ in range(10)])
+    steps = store.race(
+        lambda client: [client.reserve_values("t", 2, 1, 1).unspent() for _ in range(10)]
+    )
     assert sorted(value for some in steps for step in some for value in step) == [*range(1, 121)]
 
 

@@ -3,15 +3,13 @@ import time
 
 import pytest
 
-from django_snowflake.core.generator import Generator
-from django_snowflake.core.grants import HORIZON_MS, PastHorizon, Request, Terms
-from django_snowflake.core.options import Options
+from django_snowflake.core.grant import HORIZON_MS, Pools, Request
 from django_snowflake.exceptions import ConfigurationError, DamagedRecord, StoreUnavailable
 from django_snowflake.ids.layout import PRESETS
 from django_snowflake.stores.client import StoreClient
 from harness import redis_groups
 from harness.servers import HOST, PASSWORD, Redis, free_port, program, wait_for
-from tests.simulation import FakeClock
+from tests.simulation import FakeClock, Process, SimulatedStore
 
 LAYOUT = PRESETS["default"]
 
@@ -25,17 +23,12 @@ def server():
 def grant(url, seconds=60):
     now_ms = int(time.time() * 1000)
     size = seconds * 1000 * LAYOUT.per_tick
-    request = Request(Terms(LAYOUT, range(8)), LAYOUT.position_at(now_ms), size, now_ms, 0)
-    for _ in range(100):
-        try:
-            return StoreClient(url, 5).reserve(request)
-        except PastHorizon:
-            time.sleep(0.002)
-    raise AssertionError("Redis granted nothing.")
+    request = Request(LAYOUT.position_at(now_ms), size, now_ms, 0)
+    return StoreClient(url, 5).reserve(Pools(LAYOUT, range(8)), request)
 
 
-def generator(url, **options):
-    return Generator(Options(LAYOUT, LAYOUT.workers), StoreClient(url, 5), **options)
+def generator(url, clock=time, timeout=5, **options):
+    return Process(clock=clock, ledger=lambda _: StoreClient(url, timeout), **options)
 
 
 def test_no_grant_passes_the_horizon(server):
@@ -83,6 +76,16 @@ def test_a_wild_caller_follows_the_servers_time(server):
 
     value = generator(server.url, clock=WildClock(time.time() * 1000 + 10**10)).next_id()
     assert LAYOUT.unix_ms_of(value) <= time.time() * 1000 + HORIZON_MS
+
+
+def test_a_server_stuck_at_its_horizon_counts_as_down(server):
+    """As when its clock has stepped back behind its fence."""
+    grant(server.url)
+    server.call("HSET", "django_snowflake", "fence", int(time.time() * 1000) + 3_600_000)
+    with pytest.raises(StoreUnavailable, match="its clock has stepped back"):
+        generator(server.url, timeout=1).next_id()
+    spare = {"fallback": SimulatedStore(), "fallback_pool": range(960, 1024)}
+    assert generator(server.url, timeout=1, **spare).draw().worker_id == 960
 
 
 def test_cluster():

@@ -28,7 +28,7 @@ class Command(SnowflakeCommand):
         if action != "list":
             change = counters.create_counter if action == "create" else counters.raise_counter
             value = whole_number(options["value"])
-            client.call(lambda store: change(store, options["tag"], value))
+            client.call(lambda ledger: change(ledger, options["tag"], value))
             return
         found = client.call(counters.list_counters)
         if options["json"]:

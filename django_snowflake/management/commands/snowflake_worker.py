@@ -28,15 +28,15 @@ class Command(SnowflakeCommand):
         )
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
-        client, terms = services().store, config().terms
+        client, pools = services().store, config().options
         if action == "list":
             self._list(
-                client.call(lambda store: workers.list_workers(store, terms)), options["json"]
+                client.call(lambda ledger: workers.list_workers(ledger, pools)), options["json"]
             )
         elif action == "assign":
             wanted = None if options["id"] is None else whole_number(options["id"])
             worker = client.call(
-                lambda store: workers.assign(store, terms, options["name"], wanted)
+                lambda ledger: workers.assign(ledger, pools, options["name"], wanted)
             )
             self.stdout.write(str(worker.id))
             if worker.live:
@@ -45,11 +45,13 @@ class Command(SnowflakeCommand):
                     "that does not use the store must not start before then."
                 )
         elif action == "release":
-            client.call(lambda store: workers.release(store, options["name"]))
+            client.call(lambda ledger: workers.release(ledger, options["name"]))
         else:
             for each in filter(None, (client, services().fallback)):
-                each.call(lambda store: workers.adopt_layout(store, terms.layout, options["force"]))
-                self.stdout.write(f"{each.location} now has the layout ({terms.layout}).")
+                each.call(
+                    lambda ledger: workers.adopt_layout(ledger, pools.layout, options["force"])
+                )
+                self.stdout.write(f"{each.location} now has the layout ({pools.layout}).")
 
     def _list(self, found: list[workers.Worker], as_json: bool) -> None:
         if as_json:

@@ -1,0 +1,86 @@
+"""The grant in use and the one after it, from the main store or else the fallback."""
+
+from contextlib import suppress
+
+from ..ids.errors import StoreUnavailable
+from .clock import Timeline
+from .context import Context
+from .grant import Grantor, Pools
+from .leases import Answer, Leases
+
+
+class Failover:
+    """Not thread-safe: the generator's lock covers it."""
+
+    def __init__(
+        self, context: Context, timeline: Timeline, store: Grantor, fallback: Grantor | None
+    ) -> None:
+        options, self._outbox = context.options, context.outbox
+        self._main = self.active = Leases(context, timeline, store, options, options.worker_id)
+        spare_pools = Pools(options.layout, options.fallback_pool)
+        self._fallback = Leases(context, timeline, fallback, spare_pools) if fallback else None
+        self.stores = [self._main, self._fallback] if self._fallback else [self._main]
+        self.current: Answer | None = None
+        self._upcoming: Answer | None = None
+        self._worker_id: int | None = None
+
+    @property
+    def degraded(self) -> bool:
+        return self.active is not self._main
+
+    def advance(self, now_ms: float, floor: int, wait: bool) -> bool:
+        """Replace the current grant by one that was fetched ahead or, if need be, waited for."""
+        main, fallback = self._main, self._fallback
+        if self._upcoming:
+            return self._use(self.active, self._upcoming)
+        if self._use(main, main.collect()):
+            return True
+        if not wait:
+            self.current = None
+            return False
+        if fallback is None:
+            return self._use(main, main.wait(now_ms, floor))
+        if main.prefetch.worth_waiting_for:
+            with suppress(StoreUnavailable):
+                return self._use(main, main.wait(now_ms, floor))
+        main.start(now_ms, floor)
+        floor = max(floor, main.fallback_floor or 0)
+        return self._use(fallback, fallback.wait(now_ms, floor))
+
+    def look_ahead(self, now_ms: float, floor: int, optional: bool) -> None:
+        """Renew a lease that is running low, and leave the fallback once that is possible."""
+        main, current = self._main, self.current
+        if self.active is not main:
+            if self._use(main, main.collect()):
+                return
+            main.start(now_ms, floor, optional)
+            if main.prefetch.outage is None or current is None:
+                return  # If it is up and refuses, the fallback must not hide that.
+        if self._upcoming is None and (current is None or floor > current.renew_from):
+            self._upcoming = self.active.collect()
+            if self._upcoming is None:
+                self.active.start(now_ms, current.grant.end if current else floor, optional)
+
+    def switch(self, now_ms: float, floor: int, left_behind: int) -> bool:
+        """Move to a spare worker ID that is free from `floor` on; False if there is none."""
+        if self.degraded and floor < (self._main.fallback_floor or 0):
+            return False
+        return self._use(self.active, self.active.claim_spare(now_ms, floor, left_behind))
+
+    def discard(self) -> None:
+        self.current = self._upcoming = None
+
+    def _use(self, leases: Leases, answer: Answer | None) -> bool:
+        if answer is None:
+            return False
+        old, new, was_degraded = self._worker_id, answer.grant.worker_id, self.degraded
+        self.active, self.current, self._upcoming, self._worker_id = leases, answer, None, new
+        if old not in (None, new):
+            message = f"This process moved from worker {old} to {new}."
+            self._outbox.add("worker_changed", message, previous=old, worker_id=new)
+        if self.degraded and not was_degraded:
+            message = f"IDs now come from the fallback store. {self._main.prefetch.outage}"
+            self._outbox.add("fallback_entered", message, worker_id=new)
+        elif was_degraded and not self.degraded:
+            self._outbox.add("fallback_left", "IDs come from the main store again.", worker_id=new)
+        return True

@@ -1,0 +1,92 @@
+"""The uniqueness argument.
+
+A store keeps one *mark* per worker ID, and per counter: every *position* below it has been handed
+out. It makes a *grant* by raising the mark, atomically and durably, so grants never overlap. A
+process takes positions only through `Grant.spend`, which gives each once. So no ID repeats, and
+no clock is part of that argument.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..ids.layout import Layout
+
+HORIZON_MS = 20_000
+"""How far ahead of its own clock a store believes a caller. Redis's fence depends on every
+release agreeing on this number."""
+HORIZON_MARGIN_MS = 1000
+
+
+class Grant:
+    """The positions from `start` up to but excluding `end`. Its holder's lock covers it."""
+
+    def __init__(
+        self,
+        start: int,
+        end: int,
+        worker_id: int = 0,
+        shared: bool = False,
+        store_ms: int | None = None,
+    ) -> None:
+        self.start, self.end, self.worker_id = start, end, worker_id
+        self.shared = shared
+        """Other processes use this worker ID too. A grant that is not shared is a *lease*."""
+        self.store_ms = store_ms
+        """The store's clock as it granted, if it has one."""
+        self._next = start
+
+    def unspent(self, floor: int = 0) -> range:
+        """What `spend` could still give from `floor` on. Looking spends nothing."""
+        return range(floor if floor > self._next else self._next, self.end)
+
+    def spend(self, floor: int, most: int) -> range:
+        """Give up to `most` positions from `floor` on. Those below `floor` are lost."""
+        positions = self.unspent(floor)[:most]
+        if positions:
+            self._next = positions.stop
+        return positions
+
+
+@dataclass(frozen=True)
+class Request:
+    floor: int
+    size: int
+    clock_ms: int
+    """The caller's time, which the store compares with its horizon."""
+    worker_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Pools:
+    """What a process expects of a store's *charter*, which records it and refuses a conflict."""
+
+    layout: Layout
+    pool: range
+    fallback_pool: range = range(0)
+
+
+class PastHorizon(Exception):
+    """The store granted nothing, because the request lies too far ahead of its clock."""
+
+    def __init__(self, store_ms: int) -> None:
+        self.store_ms = store_ms
+
+
+class Grantor(Protocol):
+    """A store's ledger, as the core sees it. `stores/ledger.py` says what each call does."""
+
+    def claim(self, pools: Pools, request: Request) -> Grant | None: ...
+    def reserve(self, pools: Pools, request: Request) -> Grant: ...
+    def cede_fallback_pool(self, pools: Pools) -> int: ...
+    def now_ms(self) -> int | None: ...
+
+
+class KeyGrantor(Protocol):
+    """A mark that the caller can raise on its own database connection, in any transaction."""
+
+    def grant(self, floor: int, size: int) -> Grant | None:
+        """Up to `size` positions from `floor` on, or None if this database cannot give them."""
+
+    def can_spare_a_connection(self) -> bool: ...
