@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, Protocol
 
 from django.core.signals import setting_changed
+from django.db import connections
 from django.dispatch import receiver
 
 from ..conf import config
@@ -15,9 +17,12 @@ from ..core.context import Context
 from ..core.counters import Counters
 from ..core.forks import PerProcess
 from ..core.generator import Generator
+from ..core.grant import KeyGrantor
 from ..core.outlet import Outlet
 from ..signals import Announcer
 from ..stores.client import StoreClient
+from ..stores.database import DatabaseStore, alias_of
+from ..stores.postgresql.keys import SequenceGrantor
 
 
 class Services:
@@ -38,6 +43,22 @@ class Services:
         # A child starts from nothing: it inherits no grant, lock or renewal in progress.
         self.generator = PerProcess(lambda: Generator(context(), outlet, self.store, self.fallback))
         self.counters = Counters(context, self.segment_store, settings.steps_of)
+        self._options = options
+
+    @cached_property
+    def sequence_alias(self) -> str | None:
+        """That of the main store, if it is a PostgreSQL database."""
+        location = self.store.location
+        alias = alias_of(location.url) if location.store_class is DatabaseStore else None
+        return alias if alias and connections[alias].vendor == "postgresql" else None
+
+    @cached_property
+    def key_grantors(self) -> dict[str, KeyGrantor]:
+        """By alias. Only a lease can keep the promises of a worker ID or a clock setting."""
+        options, alias = self._options, self.sequence_alias
+        plain = options.worker_id is None and options.rollback == "logical"
+        usable = alias and plain and not options.strict_clock
+        return {alias: SequenceGrantor(alias, options)} if alias and usable else {}
 
 
 class StandIn(Protocol):
@@ -62,6 +83,16 @@ def draw(count: int) -> list[int]:
     if _stand_ins:
         return _stand_ins[-1].next_ids(count)
     return services().generator.run(Generator.next_ids, count)
+
+
+def draw_keys(count: int, using: str) -> list[int]:
+    """IDs for rows that this thread is about to insert into the database `using`."""
+    if count == 1 and (key := outlet.poll()):
+        return [key]
+    if _stand_ins:
+        return draw(count)
+    current = services()
+    return current.generator.run(Generator.next_ids, count, current.key_grantors.get(using))
 
 
 def counters() -> Counters:

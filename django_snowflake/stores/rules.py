@@ -7,6 +7,13 @@ from ..exceptions import ConfigurationError, LayoutMismatch, StoreUnavailable
 from .records import Charter
 
 FALLBACK_NAME = "fallback"
+DATABASE_NAME = "database=sequence"
+"""That of the worker ID under which PostgreSQL itself issues IDs."""
+_MOVE_IT = "Run `manage.py migrate` with these settings, which gives the database another."
+
+
+def retired_name(worker_id: int) -> str:
+    return f"retired={worker_id}"
 
 
 def automatic_name(worker_id: int) -> str:
@@ -35,11 +42,16 @@ def admit(charter: Charter | None, pools: Pools, pinned: int | None = None) -> C
         )
     if pools.fallback_pool and pools.fallback_pool not in charter.fallback_pools:
         if taken := [worker for worker in charter.names if worker in pools.fallback_pool]:
+            name = charter.names[taken[0]]
+            fix = (
+                _MOVE_IT if name == DATABASE_NAME else "Release that name, or choose another pool."
+            )
             raise ConfigurationError(
-                f"Worker {taken[0]} of the fallback's pool is assigned to "
-                f"{charter.names[taken[0]]!r}. Release that name, or choose another pool."
+                f"Worker {taken[0]} of the fallback's pool is assigned to {name!r}. {fix}"
             )
         charter = replace(charter, fallback_pools=(*charter.fallback_pools, pools.fallback_pool))
+    if pinned is not None and charter.names.get(pinned) == DATABASE_NAME:
+        raise ConfigurationError(f"WORKER_ID {pinned} is the database's own. {_MOVE_IT}")
     if pinned is not None and pinned not in charter.names:
         if charter.for_fallback(pinned):
             raise ConfigurationError(

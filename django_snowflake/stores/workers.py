@@ -6,13 +6,23 @@ import time
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from ..core.grant import Pools
+from ..core.grant import HORIZON_MS, Pools
 from ..exceptions import AssignmentError, InvalidArgument, LayoutMismatch
 from ..ids.layout import Layout
 from ..ids.parsing import brief
-from .ledger import Ledger
+from .database import DatabaseStore
+from .ledger import Ledger, ask
+from .postgresql.catalog import sequence_marks
 from .records import Charter
-from .rules import FALLBACK_NAME, admit, leasable_spans, named_by_operator, shared_worker
+from .rules import (
+    DATABASE_NAME,
+    FALLBACK_NAME,
+    admit,
+    leasable_spans,
+    named_by_operator,
+    retired_name,
+    shared_worker,
+)
 
 MAX_NAME_LENGTH = 253  # That of a host name.
 
@@ -66,6 +76,11 @@ def release(ledger: Ledger, name: str) -> None:
     def amend(charter: Charter | None) -> Charter:
         if charter and name == FALLBACK_NAME and charter.fallback_pools:
             return replace(charter, fallback_pools=())
+        if name == DATABASE_NAME:
+            raise AssignmentError(
+                "The database issues IDs under this name. To move it to another worker ID, run "
+                "`manage.py migrate` with a WORKER_POOL that leaves this one out."
+            )
         if not charter or _id_of(charter, name) is None:
             raise AssignmentError(
                 f"No worker is named {brief(name)}. See `manage.py snowflake_worker list`."
@@ -74,6 +89,31 @@ def release(ledger: Ledger, name: str) -> None:
         return replace(charter, names=names)
 
     ledger.amend_charter(amend)
+
+
+def retire(ledger: Ledger, pools: Pools, worker_id: int) -> None:
+    """Set aside a worker ID whose mark a wrong clock has pushed far ahead."""
+
+    def amend(old: Charter | None) -> Charter:
+        charter = admit(old, pools)
+        if worker_id not in ledger.marks(charter):
+            raise AssignmentError(
+                f"Worker {brief(worker_id)} has no mark. See `manage.py snowflake_worker list`."
+            )
+        charter = replace(charter, names={**charter.names, worker_id: retired_name(worker_id)})
+        shared_worker(charter, pools.pool)  # Raises if it was the pool's only ID.
+        return charter
+
+    ledger.amend_charter(amend)
+
+
+def is_unused(ledger: Ledger) -> bool:
+    """Whether it is certain that no ID has come from this store, or under one of its names."""
+    charter = ledger.charter()
+    if charter is None or charter.first_tick or ledger.forgotten_until_ms():
+        return False
+    named = any(named_by_operator(charter, worker_id) for worker_id in charter.names)
+    return not named and not any(mark.position for mark in ledger.marks(charter).values())
 
 
 def adopt_layout(ledger: Ledger, layout: Layout, force: bool = False) -> None:
@@ -86,7 +126,10 @@ def adopt_layout(ledger: Ledger, layout: Layout, force: bool = False) -> None:
             return charter
         if charter.previous_layout is not None:
             raise LayoutMismatch(f"Finish adopting the layout ({charter.layout}) first.")
-        if not force and not _sorts_above(layout, charter.layout, _issued_until(ledger, charter)):
+        if DATABASE_NAME in charter.names.values():
+            raise LayoutMismatch("Run `manage.py migrate` with the old LAYOUT, then try again.")
+        until_ms = _issued_until(ledger, charter)
+        if not (force or is_unused(ledger) or _sorts_above(layout, charter.layout, until_ms)):
             raise LayoutMismatch(
                 f"IDs in the new layout ({layout}) would not all sort above those in the old "
                 f"({charter.layout}), and could equal them. Choose an earlier epoch or fewer "
@@ -122,16 +165,21 @@ def _issued_until(ledger: Ledger, charter: Charter) -> int:
     """The end of the last tick in which an ID may have been granted."""
     layout = charter.layout
     ticks = [mark.position // layout.per_tick for mark in ledger.marks(charter).values()]
+    # A mark at the very end is that of a lost sequence, which kept within the horizon.
+    horizon = layout.tick_at(_now_ms(ledger) + HORIZON_MS)
+    ticks = [horizon if tick >= layout.end_tick else tick for tick in ticks]
     now_tick = layout.tick_at(max(_now_ms(ledger), ledger.forgotten_until_ms()))
     return layout.start_of(max(now_tick, charter.first_tick, *ticks) + 1)
 
 
 def _workers(ledger: Ledger, charter: Charter) -> list[Worker]:
     layout, marks, now_ms = charter.layout, ledger.marks(charter), _now_ms(ledger)
+    if isinstance(ledger.store, DatabaseStore) and DATABASE_NAME in charter.names.values():
+        marks |= ask(sequence_marks, ledger.store, charter.generation)
 
     def describe(worker_id: int) -> Worker:
         name, mark = charter.names.get(worker_id), marks.get(worker_id)
-        if mark is None:
+        if mark is None or not mark.position:
             return Worker(worker_id, name, None, None)
         ahead_ms = layout.start_of(mark.position // layout.per_tick) - now_ms
         return Worker(worker_id, name, mark.holder, ahead_ms / 1000)
@@ -170,9 +218,9 @@ def _check_assignable(charter: Charter, pools: Pools, worker_id: int) -> None:
 
 
 def _check_name(name: str) -> None:
-    reserved = name == FALLBACK_NAME or name.startswith("WORKER_ID=")
+    reserved = name in (FALLBACK_NAME, DATABASE_NAME) or name.startswith("WORKER_ID=")
     if reserved or not name.strip() or len(name) > MAX_NAME_LENGTH or not name.isprintable():
         raise InvalidArgument(
             f"{brief(name)} cannot name a worker. Use 1 to {MAX_NAME_LENGTH} printable "
-            f"characters, other than {FALLBACK_NAME!r} and 'WORKER_ID=...'."
+            f"characters, other than {FALLBACK_NAME!r}, {DATABASE_NAME!r} and 'WORKER_ID=...'."
         )

@@ -1,17 +1,20 @@
 import json
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from django.core.management.base import CommandParser
 
 from ...conf import config
+from ...core.grant import Pools
+from ...runtime.database import change_store
 from ...runtime.services import services
 from ...stores import workers
 from ..base import SnowflakeCommand, whole_number
 
 
 class Command(SnowflakeCommand):
-    help = "List, assign and release worker IDs, or adopt a changed layout."
+    help = "List, assign, release and retire worker IDs, or adopt a changed layout."
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -22,6 +25,8 @@ class Command(SnowflakeCommand):
         assign.add_argument("--id", help="default: the lowest that is free")
         release = actions.add_parser("release", help="free a name; its mark is kept")
         release.add_argument("name")
+        retire = actions.add_parser("retire", help="set aside a worker ID that is dated ahead")
+        retire.add_argument("id")
         adopt = actions.add_parser("adopt-layout", help="make the stores accept the new LAYOUT")
         adopt.add_argument(
             "--force", action="store_true", help="even if new IDs could equal old ones"
@@ -46,12 +51,23 @@ class Command(SnowflakeCommand):
                 )
         elif action == "release":
             client.call(lambda ledger: workers.release(ledger, options["name"]))
+        elif action == "retire":
+            self._retire(whole_number(options["id"]))
         else:
-            for each in filter(None, (client, services().fallback)):
-                each.call(
-                    lambda ledger: workers.adopt_layout(ledger, pools.layout, options["force"])
-                )
-                self.stdout.write(f"{each.location} now has the layout ({pools.layout}).")
+            adopt = partial(workers.adopt_layout, layout=pools.layout, force=options["force"])
+            change_store(adopt)
+            self.stdout.write(f"{client.location} now has the layout ({pools.layout}).")
+            if fallback := services().fallback:
+                fallback.call(adopt)
+                self.stdout.write(f"{fallback.location} now has the layout ({pools.layout}).")
+
+    def _retire(self, worker_id: int) -> None:
+        pools, fallback = config().options, services().fallback
+        if fallback and worker_id in pools.fallback_pool:
+            spare = Pools(pools.layout, pools.fallback_pool)
+            fallback.call(lambda ledger: workers.retire(ledger, spare, worker_id))
+        else:
+            change_store(lambda ledger: workers.retire(ledger, pools, worker_id))
 
     def _list(self, found: list[workers.Worker], as_json: bool) -> None:
         if as_json:

@@ -1,0 +1,95 @@
+"""Grants from the sequence, on the connection that is about to insert the rows."""
+
+from __future__ import annotations
+
+import math
+import time
+from typing import Any
+
+from django.db import DatabaseError, connections
+
+from ...core.grant import Grant, PastHorizon, Pools
+from .functions import fingerprint
+
+_RECHECK = 30
+_IDLE = 0
+# Something is missing or forbidden, or was dropped while we waited for it.
+_NOT_INSTALLED = ("42", "3F", "XX")
+_SAVEPOINT = "SAVEPOINT django_snowflake"
+_UNDO = f"ROLLBACK TO {_SAVEPOINT}; RELEASE {_SAVEPOINT}"
+# Behind a pooler, whose own limit we cannot see, the server's pid is not the one we were told.
+_CAN_SPARE = """
+    pg_backend_pid() = {pid} AND 16 + 2 * (SELECT count(*) FROM pg_stat_get_backend_idset())
+    <= least(
+        (SELECT nullif(rolconnlimit, -1) FROM pg_roles WHERE rolname = session_user),
+        (SELECT nullif(datconnlimit, -1) FROM pg_database WHERE datname = current_database()),
+        current_setting('max_connections')::int
+    )"""
+
+
+class SequenceGrantor:
+    def __init__(self, alias: str, pools: Pools) -> None:
+        self._alias, self._pools = alias, pools
+        self._fingerprint = fingerprint(pools.layout)
+        self._missed_at = self._counted_at = -math.inf
+        self._can_spare = False
+
+    def grant(self, floor: int, size: int) -> Grant | None:
+        if abs(time.monotonic() - self._missed_at) < _RECHECK:
+            return None
+        # psycopg2 needs a second round trip to leave a savepoint; no lock may be held meanwhile.
+        name = "raise_mark" if _returns_every_result(connections[self._alias]) else "grant"
+        if reply := self._select(f"django_snowflake_{name}({floor:d}, {size:d})"):
+            start, end, worker_id, store_ms, layout = map(int, reply.split())
+            is_ours = worker_id in self._pools.pool and worker_id not in self._pools.fallback_pool
+            if is_ours and layout == self._fingerprint:
+                if start < floor:
+                    raise PastHorizon(store_ms)
+                return Grant(start, end, worker_id, shared=True, store_ms=store_ms)
+        self._missed_at = time.monotonic()
+        return None
+
+    def can_spare_a_connection(self) -> bool:
+        """Whether so many are free that a lease cannot take the one that a request needs."""
+        if abs(time.monotonic() - self._counted_at) >= _RECHECK:
+            connection = connections[self._alias]
+            connection.ensure_connection()
+            question = _CAN_SPARE.format(pid=connection.connection.info.backend_pid)
+            self._can_spare, self._counted_at = bool(self._select(question)), time.monotonic()
+        return self._can_spare
+
+    def _select(self, expression: str) -> Any:
+        """Its value, or None if it is not installed. Either way a transaction goes on unharmed."""
+        connection = connections[self._alias]
+        connection.validate_no_broken_transaction()
+        with connection.cursor() as wrapper:
+            # The driver's own cursor: to users' query counts and logs, a save is one query.
+            cursor, driver = wrapper.cursor, connection.connection
+            alone = driver.autocommit and driver.info.transaction_status == _IDLE
+            try:
+                with connection.wrap_database_errors:
+                    if alone:
+                        # The INSERT's commit will flush this too, so this need not wait.
+                        hurry = "set_config('synchronous_commit', 'off', true)"
+                        cursor.execute(f"SELECT {expression}, {hurry}")
+                    elif _returns_every_result(connection):
+                        cursor.execute(f"{_SAVEPOINT}; SELECT {expression}; {_UNDO}")
+                        cursor.nextset()
+                    else:
+                        cursor.execute(f"{_SAVEPOINT}; SELECT {expression}")
+                        (value,) = cursor.fetchone()
+                        cursor.execute(_UNDO)
+                        return value
+                    return cursor.fetchone()[0]
+            except DatabaseError as error:
+                cause: Any = error.__cause__
+                if not (cause.diag.sqlstate or "").startswith(_NOT_INSTALLED):
+                    raise
+            if not alone:
+                with connection.wrap_database_errors:
+                    cursor.execute(_UNDO)
+        return None
+
+
+def _returns_every_result(connection: Any) -> bool:
+    return bool(connection.Database.__name__ == "psycopg")
