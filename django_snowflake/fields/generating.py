@@ -3,61 +3,104 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from ..exceptions import InvalidID
-from ..forms import validation_error
-from ..ids.parsing import MAX_ID, is_integer, parse_id
+from ..ids.parsing import MAX_ID
+from .exact import ExactMixin, Gives, Takes
+from .pending import Pending, ReadOnce
 
-if TYPE_CHECKING:
-    _Base = models.BigIntegerField[Any, Any]
-else:
-    _Base = object
-
-_BEYOND_BIGINT = 10**19
-_KEY_MARKER = "generated_key"
+_ABSENT = object()
 
 
-class GeneratingMixin(_Base):
-    """Values come from `new_value` at save. A `default` would burn one on every form, and
-    would hide from Django that an instance is unsaved."""
+class GeneratingMixin(ExactMixin[Takes, Gives]):
+    """Values are made at save. A `default` would burn one on every form, and would hide from
+    Django that an instance is unsaved."""
 
     generates = True
     _own_defaults: dict[str, bool] = {}
 
-    def new_value(self, instance: models.Model, using: str | None = None) -> int:
+    def new_values(self, count: int, using: str) -> Sequence[int]:
+        """Make values for rows that are about to be written to the database `using`."""
         raise NotImplementedError
 
-    def before_save(self, instance: models.Model, raw: bool, using: str | None) -> None:
-        """Fill an empty value that `pre_save` will not see: fixtures are saved raw."""
-        if raw and not self.null and getattr(instance, self.attname) is None:
-            setattr(instance, self.attname, self.new_value(instance, using))
+    def step_over(self, value: Any) -> None:
+        """Hear of a value that someone else chose for a new row."""
 
-    def get_pk_value_on_save(self, instance: models.Model) -> int | None:
-        if not self.generates:
-            return super().get_pk_value_on_save(instance)  # type: ignore[no-any-return]
-        value = self.new_value(instance)
-        # If bulk_create fails, a later save() must still know that this key is no row's yet.
-        setattr(instance._state, _KEY_MARKER, value)
-        return value
+    def fill(self, rows: Sequence[models.Model], using: str) -> list[models.Model]:
+        """Give a value to each row that has none, and return those rows.
+
+        This is the one place where a field makes values, for `save()` and `bulk_create()` alike.
+        """
+        name, empty = self.attname, []
+        for row in rows:
+            if (given := getattr(row, name)) is None or type(given) is Pending:
+                empty.append(row)
+            else:
+                self.step_over(given)
+        if empty:
+            for row, value in zip(empty, self.new_values(len(empty), using), strict=True):
+                if (pending := getattr(row, name)) is not None:
+                    pending.value = value
+                setattr(row, name, value)
+        return empty
+
+    def doubt(self, row: models.Model) -> None:
+        """Remember that what `row` now holds is our doing, and may not be what is stored."""
+        setattr(row._state, self._doubted, getattr(row, self.attname))
+
+    def take_back(self, row: models.Model) -> None:
+        """Leave `row` with None, when there is no telling whether its value was stored."""
+        setattr(row, self.attname, None)
+        self.doubt(row)
+
+    def is_unwritten(self, row: models.Model, is_new: bool, raw: bool) -> bool:
+        """Whether `row` holds nothing that its user chose or that the database returned."""
+        value = vars(row).get(self.attname, _ABSENT)  # Without loading a deferred field.
+        if value is None:
+            if raw:
+                return not self.null  # A fixture's null is meant.
+            return is_new or getattr(row._state, self._doubted, _ABSENT) is None
+        if type(value) is Pending:
+            return True
+        # After a bulk_create that failed, the value is still no row's.
+        return row._state.adding and value == getattr(row._state, self._doubted, None)
+
+    def get_pk_value_on_save(self, instance: models.Model) -> Any:
+        # With None, bulk_create would leave the key to the database.
+        return Pending(self, instance) if self.generates else super().get_pk_value_on_save(instance)
 
     def pre_save(self, model_instance: models.Model, add: bool) -> Any:
         value = getattr(model_instance, self.attname)
-        if value is None and add and self.generates:
-            value = self.new_value(model_instance)
-            setattr(model_instance, self.attname, value)
+        if add and self.generates:
+            if value is None:
+                return Pending(self, model_instance)
+            if type(value) is ReadOnce:
+                self.take_back(model_instance)
+                return int(value)
+            self.step_over(value)
         return value
 
+    def get_db_prep_save(self, value: Any, connection: BaseDatabaseWrapper) -> Any:
+        if type(value) is Pending:
+            return value.settle(connection)
+        # Spares each inserted row six calls that would hand a valid value back as it is.
+        if type(value) is int and 0 < value <= MAX_ID:
+            return value
+        return super().get_db_prep_save(value, connection)
+
     def contribute_to_class(self, cls: Any, name: str, *args: Any, **kwargs: Any) -> None:
+        # A copy of another table's field, as in django-simple-history, records that table's values.
+        if hasattr(self, "model") and not self.model._meta.abstract:
+            self.generates = self.generates and self.model._meta.label == cls._meta.label
         super().contribute_to_class(cls, name, *args, **kwargs)
+        self._doubted = f"doubted_{self.attname}"
         if self.generates:
-            # Both are private, but no public hook covers inheritance and fixtures too.
-            _wrap(cls, _save_table)
-            _wrap(cls, _do_insert)
+            # These are private, but no public hook covers inheritance and fixtures too.
+            for wrapper in (_save_table, _do_update, _do_insert):
+                _wrap(cls, wrapper)
 
     def deconstruct(self) -> tuple[str, str, Sequence[Any], dict[str, Any]]:
         name, path, args, kwargs = super().deconstruct()
@@ -68,39 +111,6 @@ class GeneratingMixin(_Base):
         if path.startswith(f"{__package__}."):
             path = f"{__package__}.{type(self).__name__}"
         return name, path, args, kwargs
-
-    def to_python(self, value: Any) -> int | None:
-        try:
-            return None if value is None else parse_id(value)
-        except InvalidID as error:
-            raise validation_error(error) from None
-
-    def get_prep_value(self, value: Any) -> Any:
-        """Unlike `IntegerField`, never round: that would address another row. A number out of
-        range is fine in a lookup, where it matches nothing."""
-        if type(value) is int or value is None:
-            return value
-        if is_integer(value):
-            return int(value)
-        if isinstance(value, Decimal) and value.is_finite():  # From django-filter's NumberFilter.
-            value = max(-_BEYOND_BIGINT, min(value, _BEYOND_BIGINT))
-            return int(value) if value == int(value) else value
-        if isinstance(value, str) and value.isascii() and value.removeprefix("-").isdigit():
-            return int(value[:21])  # Any longer is out of range just the same.
-        return parse_id(value)
-
-    def get_db_prep_value(
-        self, value: Any, connection: BaseDatabaseWrapper, prepared: bool = False
-    ) -> Any:
-        if type(value) is not int or not 0 <= value <= MAX_ID:
-            if not prepared and value is not None:
-                value = parse_id(self.get_prep_value(value))
-            elif isinstance(value, int) and abs(value) > MAX_ID:
-                # SQLite cannot bind such an integer, but every database compares with a float.
-                return float(_BEYOND_BIGINT if value > 0 else -_BEYOND_BIGINT)
-            elif isinstance(value, Decimal):
-                return value
-        return super().get_db_prep_value(value, connection, prepared)
 
 
 def _wrap(model: Any, wrapper: Callable[..., Any]) -> None:
@@ -119,35 +129,67 @@ def _wrap(model: Any, wrapper: Callable[..., Any]) -> None:
 
 
 def _save_table(
-    instance: models.Model,
+    instance: Any,
     proceed: Callable[..., Any],
     raw: bool = False,
     cls: Any = None,
     force_insert: bool = False,
     force_update: bool = False,
-    using: str | None = None,
+    using: Any = None,
     update_fields: Any = None,
 ) -> Any:
-    """Make `save()` INSERT a generated key. Django would try an UPDATE first, which costs a
-    query and, were the key ever to collide, would silently overwrite another row."""
-    new_keys = []
-    for field in cls._meta.local_concrete_fields:
-        if isinstance(field, GeneratingMixin) and field.generates:
-            if field in cls._meta.pk_fields and _needs_insert(instance, field):
-                if force_update or update_fields:
-                    raise ValueError("Cannot force an update in save() with no primary key.")
-                new_keys.append(field)
-                if getattr(instance, field.attname) is None:
-                    setattr(instance, field.attname, field.new_value(instance, using))
-            else:
-                field.before_save(instance, raw, using)
+    """Fill the row before anything reads it, such as `upload_to`, and INSERT a generated key.
+
+    Django would try an UPDATE first, which costs a query and, were the key ever to collide,
+    would silently overwrite another row.
+    """
+    meta, must_update = cls._meta, force_update or update_fields
+    is_new = force_insert or instance._state.adding or not instance._is_pk_set(meta)
+    unwritten = []
+    for field in meta.local_concrete_fields:
+        if not (isinstance(field, GeneratingMixin) and field.generates):
+            continue
+        if not field.is_unwritten(instance, is_new, raw):
+            if raw:  # Fixtures skip pre_save.
+                field.step_over(getattr(instance, field.attname))
+        elif field in meta.pk_fields:
+            if must_update:
+                raise ValueError("Cannot force an update in save() with no primary key.")
+            force_insert = True
+            unwritten.append(field)
+        elif field.name not in (update_fields or ()):
+            unwritten.append(field)
+    instance._state.unwritten = unwritten
     try:
-        return proceed(raw, cls, force_insert or bool(new_keys), force_update, using, update_fields)
+        for field in () if must_update else unwritten:
+            field.fill((instance,), using)
+        return proceed(raw, cls, force_insert, force_update, using, update_fields)
     except BaseException:
-        # Otherwise a retry would take the key for an existing row's, and update that row.
-        for field in new_keys:
+        # Otherwise a retry would take these for an existing row's values, and update that row.
+        for field in unwritten:
             setattr(instance, field.attname, None)
         raise
+    finally:
+        vars(instance._state).pop("unwritten", None)
+
+
+def _do_update(
+    instance: models.Model,
+    proceed: Callable[..., Any],
+    base_qs: Any,
+    using: str,
+    pk_val: Any,
+    values: Any,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    """If the row turns out to exist, it keeps its generated values. They load when next read."""
+    unwritten = getattr(instance._state, "unwritten", ())
+    values = [value for value in values if value[0] not in unwritten]
+    if updated := proceed(base_qs, using, pk_val, values, *args, **kwargs):
+        for field in unwritten:
+            del vars(instance)[field.attname]
+    return updated
 
 
 def _do_insert(
@@ -165,9 +207,3 @@ def _do_insert(
             if type(getattr(instance, name)) is int:
                 returning_fields = []
     return proceed(manager, using, fields, returning_fields, raw)
-
-
-def _needs_insert(instance: models.Model, key: GeneratingMixin) -> bool:
-    value = getattr(instance, key.attname)
-    state = instance._state
-    return value is None or (state.adding and value == getattr(state, _KEY_MARKER, None))

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
-from django.db import models, router
+from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from ..core.segments import check_tag
-from ..ids.parsing import is_integer, parse_id
 from ..runtime.services import counters
+from .exact import Gives, Takes
 from .generating import GeneratingMixin
 
 
@@ -27,7 +28,7 @@ class _Column:
         return int(rows.aggregate(largest=models.Max(self.name))["largest"] or 0)
 
 
-class SegmentField(GeneratingMixin, models.BigIntegerField):
+class SegmentField(GeneratingMixin[Takes, Gives], models.BigIntegerField):
     """Short increasing numbers from the counter named `tag`, above any already in the column."""
 
     description = _("Number from a segment counter")
@@ -43,28 +44,14 @@ class SegmentField(GeneratingMixin, models.BigIntegerField):
     def non_db_attrs(self) -> tuple[str, ...]:  # type: ignore[override]
         return (*super().non_db_attrs, "tag")
 
-    def new_value(self, instance: models.Model, using: str | None = None) -> int:
-        using = using or router.db_for_write(type(instance), instance=instance)
-        return counters().take(self.tag, 1, _Column(self.model, self.name, using))[0]
+    def new_values(self, count: int, using: str) -> Sequence[int]:
+        return counters().take(self.tag, count, _Column(self.model, self.name, using))
 
-    def before_save(self, instance: models.Model, raw: bool, using: str | None) -> None:
-        value = getattr(instance, self.attname)
-        # Here rather than in pre_save, which is not told the database.
-        if value is None and instance._state.adding and not (raw and self.null):
-            setattr(instance, self.attname, self.new_value(instance, using))
-        elif raw:
-            self._skip_past(value)
-
-    def pre_save(self, model_instance: models.Model, add: bool) -> Any:
-        if add:
-            self._skip_past(getattr(model_instance, self.attname))
-        return super().pre_save(model_instance, add)
+    def step_over(self, value: Any) -> None:
+        """A value that was set by hand or by a fixture must not be generated later."""
+        if isinstance(value, Number | str) and (number := self._storable(value)) > 0:
+            counters()[self.tag].skip_past(number)
 
     def deconstruct(self) -> tuple[str, str, Sequence[Any], dict[str, Any]]:
         name, path, args, kwargs = super().deconstruct()
         return name, path, args, {**kwargs, "tag": self.tag}
-
-    def _skip_past(self, value: Any) -> None:
-        """A value that was set by hand or by a fixture must not be generated later."""
-        if is_integer(value) or isinstance(value, str):
-            counters()[self.tag].skip_past(parse_id(value))

@@ -10,16 +10,17 @@ from typing import Any
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from ..exceptions import ConfigurationError
-from ..forms import SnowflakeFormField
+from ..exceptions import ConfigurationError, InvalidID
+from ..forms import SnowflakeFormField, validation_error
 from ..ids.layout import Layout
-from ..ids.parsing import MAX_ID
-from ..runtime.api import next_id, resolve_layout
+from ..ids.parsing import parse_id
+from ..runtime.api import next_id, next_ids, resolve_layout
 from ..runtime.times import timestamp_of
+from .exact import Gives, Takes
 from .generating import GeneratingMixin
 
 
-class SnowflakeMixin(GeneratingMixin):
+class SnowflakeMixin(GeneratingMixin[Takes, Gives]):
     description = _("Snowflake ID")
     _layout: Layout | None = None
 
@@ -27,8 +28,8 @@ class SnowflakeMixin(GeneratingMixin):
     def layout(self) -> Layout:
         return resolve_layout(self._layout)
 
-    def new_value(self, instance: models.Model, using: str | None = None) -> int:
-        return next_id()
+    def new_values(self, count: int, using: str) -> Sequence[int]:
+        return (next_id(),) if count == 1 else next_ids(count)
 
     def contribute_to_class(self, cls: Any, name: str, *args: Any, **kwargs: Any) -> None:
         super().contribute_to_class(cls, name, *args, **kwargs)
@@ -37,10 +38,11 @@ class SnowflakeMixin(GeneratingMixin):
 
 
 def _get_timestamp(instance: models.Model, field: SnowflakeMixin) -> datetime | None:
-    return timestamp_of(field.get_prep_value(getattr(instance, field.attname)), field.layout)
+    key = field.get_prep_value(getattr(instance, field.attname) or None)
+    return timestamp_of(key, field.layout)
 
 
-class SnowflakeAutoField(SnowflakeMixin, models.BigAutoField):
+class SnowflakeAutoField(SnowflakeMixin[Takes, Gives], models.BigAutoField):
     """A primary key. Its column is a `BigAutoField`'s, so either can replace the other."""
 
     def contribute_to_class(self, cls: Any, name: str, *args: Any, **kwargs: Any) -> None:
@@ -48,14 +50,8 @@ class SnowflakeAutoField(SnowflakeMixin, models.BigAutoField):
         self.generates = not (cls._meta.auto_created or cls._meta.db_table == "django_migrations")
         super().contribute_to_class(cls, name, *args, **kwargs)
 
-    def get_db_prep_save(self, value: Any, connection: Any) -> Any:
-        # Spares each inserted row five calls that would hand a valid key back as it is.
-        if type(value) is int and 0 < value <= MAX_ID:
-            return value
-        return super().get_db_prep_save(value, connection)
 
-
-class SnowflakeField(SnowflakeMixin, models.BigIntegerField):
+class SnowflakeField(SnowflakeMixin[Takes, Gives], models.BigIntegerField):
     """An ID in any column: ours, or with `generate=False`, anyone's in any `layout`."""
 
     def __init__(
@@ -66,7 +62,8 @@ class SnowflakeField(SnowflakeMixin, models.BigIntegerField):
                 'IDs are generated only in SNOWFLAKE["LAYOUT"]. '
                 "Pass generate=False to store IDs of another layout."
             )
-        self.generates, self._layout_as_given = generate, layout
+        self.generates = generate
+        self._generate_as_given, self._layout_as_given = generate, layout
         self._layout = None if layout is None else Layout.parse(layout)
         self._own_defaults = {"editable": not generate, "blank": generate}
         super().__init__(*args, **{**self._own_defaults, **kwargs})
@@ -77,11 +74,18 @@ class SnowflakeField(SnowflakeMixin, models.BigIntegerField):
 
     def deconstruct(self) -> tuple[str, str, Sequence[Any], dict[str, Any]]:
         name, path, args, kwargs = super().deconstruct()
-        if not self.generates:
+        if not self._generate_as_given:
             kwargs["generate"] = False
         if self._layout_as_given is not None:
             kwargs["layout"] = self._layout_as_given
         return name, path, args, kwargs
+
+    def validate(self, value: Any, model_instance: models.Model | None) -> None:
+        super().validate(value, model_instance)
+        try:
+            parse_id(value or 0)
+        except InvalidID as error:
+            raise validation_error(error) from None
 
     def formfield(self, *args: Any, **kwargs: Any) -> Any:
         # The admin gives every BigIntegerField a number box, which rounds as a float does.

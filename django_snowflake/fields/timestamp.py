@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from django.core.exceptions import FieldError
 from django.db import NotSupportedError, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
@@ -68,6 +69,20 @@ class SnowflakeTimestamp(models.Transform):
             f"THEN {tick} * {layout.tick_ms} + {layout.epoch} END)"
         )
         return sql, tuple(params) * 3
+
+
+@models.ForeignKey.register_lookup
+class _TimestampOfLink(SnowflakeTimestamp):
+    """`order_id__timestamp`. A foreign key does not inherit the lookups of its target."""
+
+    def __init__(self, expression: Any) -> None:
+        link = expression.output_field
+        if not snowflake_behind(link):
+            raise FieldError(
+                f"Unsupported lookup 'timestamp' for {type(link).__name__} or join on the field "
+                "not permitted."
+            )
+        super().__init__(expression)
 
 
 @receiver(connection_created)

@@ -94,6 +94,7 @@ class AddSnowflakeField(BackfillSnowflakeField):
             return
         self._check(model)
         _, _, args, kwargs = self.field.deconstruct()
+        kwargs.pop("default", None)  # Django would give every row the same value.
         addition = self._addition(type(self.field)(*args, **{**kwargs, "null": True}))
         nullable = from_state.clone()
         addition.state_forwards(app_label, nullable)

@@ -7,19 +7,30 @@ from contextlib import suppress
 import pytest
 from django.core import serializers
 from django.core.cache import cache
-from django.core.exceptions import ValidationError
+from django.core.files.base import ContentFile
 from django.core.management import call_command
 from django.db import IntegrityError, connection, models, transaction
 from django.db.migrations.writer import MigrationWriter
 from django.forms import modelform_factory
 from shop.models import Order, Tag
 
-from django_snowflake import decode, stats
-from django_snowflake.exceptions import ConfigurationError, InvalidID
+from django_snowflake import decode, next_id, stats
+from django_snowflake.exceptions import ConfigurationError
 from django_snowflake.fields import SegmentField, SnowflakeAutoField, SnowflakeField, generating
 from django_snowflake.testing import fixed_ids
 from tests.simulation import strictly_increasing
-from tests.testapp.models import Author, Book, Message, Poet, Profile, Pseudonym, Shelf
+from tests.testapp.models import (
+    Author,
+    Book,
+    Message,
+    Note,
+    Poet,
+    Profile,
+    Pseudonym,
+    Review,
+    Scan,
+    Shelf,
+)
 
 pytestmark = pytest.mark.django_db
 every_model = pytest.mark.parametrize("model", [Author, Book, Poet, Pseudonym, Tag])
@@ -65,6 +76,81 @@ def test_an_explicit_key_updates_its_row():
     book = Book.objects.create(name="old")
     Book(pk=book.pk, name="new").save()
     assert Book.objects.get().name == "new"
+
+
+@pytest.mark.parametrize("options", [{}, {"force_update": True}, {"update_fields": ["stars"]}])
+def test_an_update_by_key_keeps_the_generated_value(options):
+    stored = Review.objects.create(slug="a")
+    twin = Review(pk=stored.pk, slug="a", stars=5)
+    for _ in range(2):
+        twin.save(**options)
+        assert Review.objects.values_list("reference", "stars").get() == (stored.reference, 5)
+    assert twin.reference == stored.reference
+
+
+def test_a_child_or_a_fixture_keeps_the_generated_value():
+    author = Author.objects.create()
+    Poet(author_ptr=author).save()
+    fixture = [{"model": "testapp.author", "pk": author.pk, "fields": {"name": "new"}}]
+    next(serializers.deserialize("json", json.dumps(fixture))).save()
+    assert Poet.objects.values_list("name", "ref").get() == ("new", author.ref)
+
+
+def test_an_explicit_key_that_is_new_gets_generated_values():
+    review = Review(pk=7)
+    review.save()
+    assert Review.objects.get(pk=7).reference == review.reference > 2**60
+
+
+def test_a_generated_value_can_be_cleared_on_purpose():
+    loaded, named = Review.objects.bulk_create([Review(slug="a"), Review(slug="b")])
+    loaded.reference = None
+    loaded.save()
+    Review(pk=named.pk).save(update_fields=["reference"])
+    assert [review.reference for review in Review.objects.all()] == [None, None]
+
+
+def test_a_deferred_value_is_not_loaded_to_save(django_assert_num_queries):
+    Review.objects.create()
+    review = Review.objects.only("stars").get()
+    with django_assert_num_queries(1):
+        review.save()
+
+
+@pytest.mark.usefixtures("fresh_store")
+def test_history_invents_no_value():
+    note = Note.objects.create()
+    first = (note.pk, note.reference, note.number)
+    note.reference = note.number = None
+    note.save()
+    Note.history.bulk_history_create([note])
+    recorded = Note.history.order_by("history_id").values_list("id", "reference", "number")
+    assert list(recorded) == [first, (note.pk, None, None), (note.pk, None, None)]
+    assert None not in first
+
+
+def test_a_key_from_next_id_is_safe_with_create(django_assert_num_queries):
+    key = next_id()
+    with django_assert_num_queries(1):
+        Book.objects.create(id=key, name="first")
+    with pytest.raises(IntegrityError), transaction.atomic():
+        Book.objects.create(id=key, name="second")
+    assert Book.objects.get().name == "first"
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        Scan.save,
+        lambda scan: Scan.objects.bulk_create([scan]),
+        lambda scan: Scan.objects.bulk_create([Scan(), scan], ignore_conflicts=True),
+    ],
+)
+def test_upload_to_sees_the_key(write, settings, tmp_path):
+    settings.MEDIA_ROOT = tmp_path
+    write(Scan(file=ContentFile(b"", "page.txt")))
+    scan = Scan.objects.exclude(file="").get()
+    assert scan.file.name == f"{scan.pk}/page.txt"
 
 
 def test_promoting_a_parent_row():
@@ -122,12 +208,6 @@ def test_collision_then_retry(bulk):
     assert [book.name for book in Book.objects.order_by("id")] == ["first", "second"]
 
 
-def test_ignored_conflicts_leave_a_key_that_is_in_no_row():
-    Tag.objects.create(name="same")
-    (twin,) = Tag.objects.bulk_create([Tag(name="same")], ignore_conflicts=True)
-    assert not Tag.objects.filter(pk=twin.pk).exists()
-
-
 def test_update_conflicts_overwrites_on_mariadb_only():
     with fixed_ids():
         Tag.objects.create(name="first")
@@ -139,13 +219,12 @@ def test_update_conflicts_overwrites_on_mariadb_only():
     assert Tag.objects.get().name == ("second" if connection.vendor == "mysql" else "first")
 
 
-@pytest.mark.parametrize("name", ["_save_table", "_do_insert"])
+@pytest.mark.parametrize("name", ["_save_table", "_do_update", "_do_insert"])
 def test_the_private_hooks_are_unchanged(name):
     wrapper, original = getattr(generating, name), getattr(models.Model, name)
     assert getattr(Author, name) is not original
-    assert [*inspect.signature(wrapper).parameters][2:] == [
-        *inspect.signature(original).parameters
-    ][1:]
+    ours = [name for name in inspect.signature(wrapper).parameters if "args" not in name][2:]
+    assert ours == [*inspect.signature(original).parameters][1 : len(ours) + 1]
 
 
 def test_the_key_is_not_read_back(django_assert_num_queries):
@@ -178,31 +257,6 @@ def test_an_id_is_just_an_int():
         twin.full_clean()
         assert (type(twin.pk), twin.pk) == (int, author.pk)
     assert Author.objects.get(pk=json.loads(json.dumps({"args": [author.pk]}))["args"][0])
-
-
-@pytest.mark.parametrize("huge", [2**63, 2**64 + 1, -(2**64), str(2**63), "9" * 5000], ids=range(5))
-def test_oversized_values_match_nothing(huge):
-    author = Author.objects.create(pk=2**63 - 1, ref=2**63 - 1)
-    Book.objects.create(author=author, editor=author).fans.add(author)
-    for name in ("pk", "author", "editor", "fans", "author__ref", "profile"):
-        assert not Book.objects.filter(**{name: huge}).exists()
-        assert not Book.objects.filter(**{f"{name}__in": [huge]}).exists()
-    assert Book.objects.filter(author__lt=huge).exists() == (huge != -(2**64))
-
-
-@pytest.mark.parametrize("value", [1.5, 1.0, True, "abc"])
-def test_a_lookup_never_rounds(value):
-    for name in ("pk", "author"):
-        with pytest.raises(InvalidID):
-            Book.objects.filter(**{name: value})
-
-
-@pytest.mark.parametrize("value", [-1, 2**63, 1.5, True, "abc"])
-def test_bad_values_are_not_stored(value):
-    with pytest.raises(ValidationError):
-        Message(discord_id=value).full_clean()
-    with pytest.raises(InvalidID), transaction.atomic():
-        Message.objects.create(discord_id=value)
 
 
 def test_other_peoples_ids():

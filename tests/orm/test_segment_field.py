@@ -60,3 +60,15 @@ def test_collision_raises_and_overwrites_nothing():
         with pytest.raises(IntegrityError), transaction.atomic():
             Ticket(name="second").save()
     assert Ticket.objects.get().name == "first"
+
+
+@both_models
+def test_a_batch_steps_over_its_own_explicit_numbers(model):
+    rows = model.objects.bulk_create([model(), model(number=2), model()])
+    assert [row.number for row in rows] == [3, 2, 4]
+
+
+def test_an_update_by_key_keeps_the_number():
+    invoice = Invoice.objects.create()
+    Invoice(pk=invoice.pk).save()
+    assert Invoice.objects.get().number == invoice.number

@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
 import pytest
+from django.core.exceptions import FieldError
 from django.db import connection
 from django.db.models import Count, F, Max
 from django.db.models.functions import TruncDate, TruncHour, TruncMonth
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 from django_snowflake import decode
 from django_snowflake.fields import SnowflakeTimestamp
 from django_snowflake.testing import id_at
-from tests.testapp.models import Author, Book, Message, Poet
+from tests.testapp.models import Author, Book, Counted, Message, Poet, Profile
 
 pytestmark = pytest.mark.django_db
 UTC = timezone.utc
@@ -168,3 +169,27 @@ def test_the_expression_without_time_zone_support(settings):
     assert author.get_id_timestamp() == local
     row = Author.objects.values_list("id__timestamp", TruncHour("id__timestamp")).get()
     assert row == (local, datetime(2025, 6, 1, 7))
+
+
+def test_a_foreign_key_has_its_targets_timestamp():
+    when = datetime(2025, 3, 9, tzinfo=UTC)
+    poet = Poet.objects.create(pk=id_at(when), ref=id_at(when, 1))
+    profile = Profile.objects.create(author=poet)
+    Book.objects.create(author=poet, editor=poet, profile=profile)
+    Book.objects.create(author=Poet.objects.create())
+    assert Poet.objects.get(pk__timestamp=when) == poet
+    assert Profile.objects.get(pk__timestamp__year=2025) == profile
+    for name in ("author_id", "author", "editor_id", "profile_id"):
+        found = Book.objects.filter(**{f"{name}__timestamp__lte": when})
+        assert list(found.values_list(f"{name}__timestamp", flat=True)) == [when]
+        assert "JOIN" not in str(found.query)
+
+
+def test_other_foreign_keys_have_no_timestamp():
+    with pytest.raises(FieldError, match="Unsupported lookup 'timestamp' for ForeignKey"):
+        Counted.objects.filter(reply_to__timestamp__year=2025)
+
+
+def test_a_negative_key_has_no_timestamp():
+    assert Author.objects.create(pk=-1).get_id_timestamp() is None
+    assert Author.objects.values_list("id__timestamp", flat=True).get() is None

@@ -1,4 +1,5 @@
 from django.db import models
+from simple_history.models import HistoricalRecords
 
 from django_snowflake.fields import SegmentField, SnowflakeAutoField, SnowflakeField
 
@@ -57,3 +58,34 @@ class Shelf(models.Model):
     pk = models.CompositePrimaryKey("room", "id")
     room = models.IntegerField(default=1)
     id = SnowflakeField()
+
+
+class Review(models.Model):
+    id = SnowflakeAutoField(primary_key=True)
+    reference = SnowflakeField(null=True, unique=True)
+    slug = models.CharField(max_length=50, null=True, blank=True, unique=True)
+    stars = models.IntegerField(default=0)
+    reply_to = models.ForeignKey("self", models.CASCADE, null=True)
+
+
+class Label(Keyed):
+    slug = models.CharField(max_length=50, null=True, blank=True, unique=True)
+    stars = models.IntegerField(default=0)
+
+
+class Note(Keyed):
+    reference = SnowflakeField(null=True)
+    number = SegmentField(tag="note", null=True)
+    history = HistoricalRecords(history_user_id_field=models.IntegerField(null=True))
+
+
+class Scan(models.Model):
+    id = SnowflakeAutoField(primary_key=True)
+    file = models.FileField(upload_to=lambda scan, name: f"{scan.pk}/{name}")
+
+
+class Counted(models.Model):
+    """What Django's own key does, to compare with."""
+
+    id = models.BigAutoField(primary_key=True)
+    reply_to = models.ForeignKey("self", models.CASCADE, null=True)
