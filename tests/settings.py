@@ -7,11 +7,12 @@ from config.settings import INSTALLED_APPS
 
 from harness.servers import MariaDB, Missing, PostgreSQL, free_port
 
-INSTALLED_APPS = [*INSTALLED_APPS, "tests.testapp"]
+INSTALLED_APPS = [*INSTALLED_APPS, "tests.testapp", "tests.publicapp"]
 ROOT_URLCONF = "tests.testapp.urls"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 LOGGING = {}
+SNOWFLAKE = {"PUBLIC_ID_KEYS": ["only-for-the-tests-0123456789-abcdefghij"]}
 
 DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}}
 DATABASE_SERVER = {"sqlite": None, "postgresql": PostgreSQL, "mariadb": MariaDB}[

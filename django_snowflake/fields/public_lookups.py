@@ -1,0 +1,102 @@
+"""Public IDs in queries. The database sees only the integer key, so its index serves them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from django.core.exceptions import EmptyResultSet, FieldError
+from django.db.models import Lookup, lookups
+from django.db.models.expressions import Col
+
+_NO_KEY = object()  # Django would take `None` as a search for NULL.
+
+
+class KeyColumn(Col):
+    """The source's column under the public field's type, which turns results into text."""
+
+    target: Any
+
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        return Col(self.alias, self.target.source_field).as_sql(compiler, connection)
+
+    def resolve_expression(
+        self,
+        query: Any = None,
+        allow_joins: bool = True,
+        reuse: Any = None,
+        summarize: bool = False,
+        for_save: bool = False,
+    ) -> Any:
+        if for_save:
+            raise FieldError(
+                f"The database cannot copy {self.target}: it knows only the integer key. "
+                "Read the public IDs in Python, and write them with bulk_update()."
+            )
+        return super().resolve_expression(query, allow_joins, reuse, summarize, for_save)
+
+
+class _ByKey(Lookup):
+    prepare_rhs = False
+
+    def get_prep_lookup(self) -> Any:
+        if self.rhs is not None and not hasattr(self.rhs, "resolve_expression"):
+            return self.keys_of(self.rhs)
+        return super().get_prep_lookup()
+
+    def keys_of(self, text: Any) -> Any:
+        if hasattr(text, "resolve_expression"):
+            raise FieldError(f"A list for {self.lhs.output_field} takes text, not expressions.")
+        key = self.lhs.output_field.decode(text)
+        return _NO_KEY if key is None else key
+
+    def process_rhs(self, compiler: Any, connection: Any) -> Any:
+        if self.rhs is _NO_KEY:
+            raise EmptyResultSet
+        if hasattr(self.rhs, "as_sql"):
+            field = self.lhs.output_field
+            if getattr(self.rhs.output_field, "prefix", None) != field.prefix:
+                raise FieldError(
+                    f"The database can compare {field} only with itself: it knows only the "
+                    "integer key. Pass public IDs as strings."
+                )
+        return super().process_rhs(compiler, connection)
+
+
+class _Exact(_ByKey, lookups.Exact):
+    pass
+
+
+class _GreaterThan(_ByKey, lookups.GreaterThan):
+    pass
+
+
+class _GreaterThanOrEqual(_ByKey, lookups.GreaterThanOrEqual):
+    pass
+
+
+class _LessThan(_ByKey, lookups.LessThan):
+    pass
+
+
+class _LessThanOrEqual(_ByKey, lookups.LessThanOrEqual):
+    pass
+
+
+class _In(_ByKey, lookups.In):
+    def keys_of(self, texts: Any) -> Any:
+        return [key for key in map(super().keys_of, texts) if key is not _NO_KEY]
+
+
+class _Range(_ByKey, lookups.Range):
+    def keys_of(self, texts: Any) -> Any:
+        ends = list(map(super().keys_of, texts))
+        return _NO_KEY if _NO_KEY in ends else ends
+
+
+LOOKUPS: dict[str, type[Lookup[Any]]] = {
+    **{str(lookup.lookup_name): lookup for lookup in _ByKey.__subclasses__()},
+    "isnull": lookups.IsNull,
+    "iexact": _Exact,
+    # The search boxes of the admin and of DRF try each word on each field with this one.
+    "icontains": _Exact,
+}

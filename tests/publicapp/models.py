@@ -1,0 +1,43 @@
+from django.db import models
+
+from django_snowflake.fields import PublicIDField, SnowflakeAutoField, SnowflakeField
+
+
+class Club(models.Model):
+    id = SnowflakeAutoField(primary_key=True)
+    public_id = PublicIDField("club")
+    name = models.CharField(max_length=50, default="", blank=True)
+    badge = SnowflakeField(generate=False, unique=True, null=True, blank=True)
+    badge_id = PublicIDField("club_badge", source="badge")
+
+
+class Gym(Club):
+    gym_id = PublicIDField("gym")
+
+
+class Society(Club):
+    class Meta:
+        proxy = True
+
+
+class Hidden(models.Model):
+    id = SnowflakeAutoField(primary_key=True)
+    public_id = PublicIDField("mem", opaque=True)
+
+    class Meta:
+        abstract = True
+
+
+class Member(Hidden):
+    name = models.CharField(max_length=50, default="", blank=True)
+    club = models.ForeignKey(Club, models.CASCADE, null=True, blank=True, related_name="members")
+    visited = models.ManyToManyField(Club, blank=True, related_name="visitors")
+
+
+class Locker(models.Model):
+    id = SnowflakeAutoField(primary_key=True)
+    member = models.OneToOneField(Member, models.CASCADE, null=True, blank=True)
+    gym = models.ForeignKey(Gym, models.CASCADE, null=True, blank=True)
+    sponsor = models.ForeignKey(
+        Club, models.CASCADE, null=True, blank=True, to_field="badge", related_name="+"
+    )
