@@ -5,7 +5,10 @@ from typing import Any
 from django.core.exceptions import FieldDoesNotExist
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.plumbing import append_meta, get_view_model
+from rest_framework.fields import CharField
 
+from .fields import PublicIDField
+from .fields.public import public_fields
 from .fields.snowflake import snowflake_behind
 from .rest_framework import SnowflakeSerializerField, SnowflakeSlugRelatedField
 
@@ -21,14 +24,20 @@ class SnowflakeAutoSchema(AutoSchema):
         # Path parameters and filters are described from the model, and have no direction.
         if direction is None and snowflake_behind(model_field):
             return dict(_ID)
+        if isinstance(model_field, PublicIDField):
+            return {"type": "string", "pattern": f"^{model_field.format.pattern}$"}
         return super()._map_model_field(model_field, direction)
 
     def _map_serializer_field(
         self, field: Any, direction: Any, bypass_extensions: bool = False
     ) -> Any:
-        if not isinstance(field, SnowflakeSerializerField | SnowflakeSlugRelatedField):
+        if isinstance(field, SnowflakeSerializerField | SnowflakeSlugRelatedField):
+            schema = dict(_ID)
+        elif public := _public_id_behind(field):
+            schema = self._map_model_field(public, direction)
+        else:
             return super()._map_serializer_field(field, direction, bypass_extensions)
-        return append_meta(dict(_ID), self._get_serializer_field_meta(field, direction))
+        return append_meta(schema, self._get_serializer_field_meta(field, direction))
 
     def _get_filter_parameters(self) -> Any:
         # A stock filter on an integer column is a NumberFilter, which skips both hooks above.
@@ -39,6 +48,14 @@ class SnowflakeAutoSchema(AutoSchema):
             if schema.get("type") == "integer" and _names_an_id(model, parameter["name"]):
                 schema.update(_ID)
         return parameters
+
+
+def _public_id_behind(field: Any) -> PublicIDField | None:
+    if type(field) is not CharField:
+        return None
+    if (model := getattr(getattr(field.parent, "Meta", None), "model", None)) is None:
+        return None
+    return next((public for public in public_fields(model) if public.name == field.source), None)
 
 
 def _names_an_id(model: Any, filter_name: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from django.core.exceptions import EmptyResultSet, FieldError
 from django.db.models import Lookup, lookups
 from django.db.models.expressions import Col
+from django.db.models.sql.compiler import SQLUpdateCompiler
 
 _NO_KEY = object()  # Django would take `None` as a search for NULL.
 
@@ -16,26 +17,31 @@ class KeyColumn(Col):
 
     target: Any
 
-    def as_sql(self, compiler: Any, connection: Any) -> Any:
-        return Col(self.alias, self.target.source_field).as_sql(compiler, connection)
+    def as_integer(self) -> Col:
+        return Col(self.alias, self.target.source_field)
 
-    def resolve_expression(
-        self,
-        query: Any = None,
-        allow_joins: bool = True,
-        reuse: Any = None,
-        summarize: bool = False,
-        for_save: bool = False,
-    ) -> Any:
-        if for_save:
+    def as_sql(self, compiler: Any, connection: Any) -> Any:
+        if isinstance(compiler, SQLUpdateCompiler):
             raise FieldError(
                 f"The database cannot copy {self.target}: it knows only the integer key. "
                 "Read the public IDs in Python, and write them with bulk_update()."
             )
-        return super().resolve_expression(query, allow_joins, reuse, summarize, for_save)
+        return self.as_integer().as_sql(compiler, connection)
 
 
-class _ByKey(Lookup):
+class _OnInteger(Lookup):
+    def process_lhs(self, compiler: Any, connection: Any, lhs: Any = None) -> Any:
+        """A condition is fine anywhere, even in an UPDATE."""
+        if isinstance(self.lhs, KeyColumn):
+            lhs = self.lhs.as_integer()
+        return super().process_lhs(compiler, connection, lhs)
+
+
+class _IsNull(_OnInteger, lookups.IsNull):
+    pass
+
+
+class _ByKey(_OnInteger):
     prepare_rhs = False
 
     def get_prep_lookup(self) -> Any:
@@ -95,7 +101,7 @@ class _Range(_ByKey, lookups.Range):
 
 LOOKUPS: dict[str, type[Lookup[Any]]] = {
     **{str(lookup.lookup_name): lookup for lookup in _ByKey.__subclasses__()},
-    "isnull": lookups.IsNull,
+    "isnull": _IsNull,
     "iexact": _Exact,
     # The search boxes of the admin and of DRF try each word on each field with this one.
     "icontains": _Exact,

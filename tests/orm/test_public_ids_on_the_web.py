@@ -1,0 +1,178 @@
+"""Public IDs in URLs, a plain ModelAdmin, DRF, django-filter and drf-spectacular."""
+
+import re
+from base64 import b64decode
+from urllib.parse import unquote
+
+import pytest
+from django_filters.filterset import filterset_factory
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.validation import validate_schema
+from rest_framework import serializers
+
+from django_snowflake.exceptions import ConfigurationError
+from django_snowflake.rest_framework import PublicIDRelatedField, SnowflakeModelSerializer
+from tests.publicapp.models import Club, Gym, Locker, Member
+from tests.publicapp.urls import LockerSerializer, MemberSerializer
+
+pytestmark = [pytest.mark.django_db, pytest.mark.urls("tests.publicapp.urls")]
+
+
+@pytest.fixture
+def club():
+    Club.objects.create(name="other")
+    return Club.objects.create(name="chess")
+
+
+@pytest.fixture
+def member(club):
+    member = Member.objects.create(name="Ada", club=club)
+    member.visited.add(club)
+    return member
+
+
+def test_urls(client, member, club):
+    text = member.public_id
+    assert client.get(f"/cards/{text.upper()}/").text == "Ada"
+    assert client.get(f"/members/{text}/").json() == {
+        "public_id": text,
+        "name": "Ada",
+        "club": club.public_id,
+        "visited": [club.public_id],
+    }
+    for wrong in (member.pk, club.public_id, text[:-1], "mem_" + "0" * 26, "%00", "9" * 5000):
+        assert client.get(f"/cards/{wrong}/").status_code == 404
+        assert client.get(f"/members/{wrong}/").status_code == 404
+
+
+def test_a_plain_admin(admin_client, member, club):
+    def listed(model, **query):
+        page = admin_client.get(f"/admin/publicapp/{model}/", query).text
+        return re.findall(r'class="field-public_id"><a [^>]+>(\w+)<', page)
+
+    texts = [row.public_id for row in Club.objects.order_by("pk")]
+    assert listed("club") == listed("club", o="-1")[::-1] == texts
+    assert listed("club", q=club.public_id.upper()) == listed("club", q="che") == [club.public_id]
+    assert listed("club", q=club.pk) == listed("club", q=club.public_id[:-1]) == []
+    for text in (member.public_id, club.public_id):
+        assert listed("member", q=text, o="2") == [member.public_id]
+    page = admin_client.get(f"/admin/publicapp/club/{club.pk}/change/").text
+    assert "Public ID:" in page and club.public_id in page
+    assert admin_client.post("/admin/publicapp/club/add/", {"name": "go"}).status_code == 302
+
+
+def test_a_stock_serializer_shows_it_and_ignores_it_in_input(club):
+    meta = type("Meta", (), {"model": Club, "fields": "__all__"})
+    stock = type("Stock", (serializers.ModelSerializer,), {"Meta": meta})
+    serializer, text = stock(club, data={"public_id": "club_0000000000001"}), club.public_id
+    assert serializer.is_valid() and serializer.save().public_id == text
+    assert (serializer.data["public_id"], serializer.data["badge_id"]) == (text, None)
+
+
+def test_reading_relations_takes_no_query_per_row(client, club, django_assert_num_queries):
+    members = [Member.objects.create(club=club) for _ in range(3)]
+    with django_assert_num_queries(2):
+        rows = client.get("/members/").json()["results"]
+    assert [row["club"] for row in rows] == [club.public_id] * 3
+    with django_assert_num_queries(2):
+        [row] = client.get("/clubs/", {"search": club.public_id}).json()
+    assert set(row["members"]) == {member.public_id for member in members}
+
+
+def test_each_kind_of_relation(member, django_assert_num_queries):
+    gym = Gym.objects.create(badge=5)
+    Locker.objects.create(member=member, gym=gym, sponsor=gym)
+    locker = Locker.objects.get()
+    with django_assert_num_queries(1):  # The sponsor's column holds a badge, not a primary key.
+        data = LockerSerializer(locker).data
+    texts = {"member": member.public_id, "gym": gym.public_id, "sponsor": gym.public_id}
+    assert data == {"id": str(locker.pk), **texts}
+    assert set(LockerSerializer(Locker()).data.values()) == {None}
+    written = LockerSerializer(locker, data=texts)
+    assert written.is_valid() and written.save().sponsor_id == 5
+
+    class Dotted(serializers.Serializer):
+        club = PublicIDRelatedField(source="member.club", read_only=True, allow_null=True)
+        sponsor = PublicIDRelatedField("badge_id", read_only=True)
+
+    assert Dotted(locker).data == {"club": member.club.public_id, "sponsor": gym.badge_id}
+    assert Dotted(Locker()).data == {"club": None, "sponsor": None}
+    assert Dotted({"member": member, "sponsor": gym}).data == Dotted(locker).data
+
+
+def test_a_relation_without_a_public_id(member):
+    class WithLocker(MemberSerializer):
+        class Meta:
+            model = Member
+            fields = ["locker"]
+
+    locker = Locker.objects.create(member=member)
+    assert WithLocker(member).data == {"locker": str(locker.pk)}
+    with pytest.raises(ConfigurationError, match="no PublicIDField named"):
+        PublicIDRelatedField(queryset=Locker.objects.all()).run_validation("x")
+
+
+def test_adding_a_public_id_changes_no_existing_relation(member):
+    meta = type("Meta", (), {"model": Member, "fields": ["club"]})
+    serializer = type("Existing", (SnowflakeModelSerializer,), {"Meta": meta})
+    assert serializer(member).data == {"club": str(member.club_id)}
+
+
+def test_writing_a_list_takes_one_query(django_assert_num_queries):
+    clubs = [Club.objects.create() for _ in range(5)]
+    serializer = MemberSerializer(data={"visited": [club.public_id.upper() for club in clubs]})
+    with django_assert_num_queries(1):
+        assert serializer.is_valid()
+    assert serializer.validated_data["visited"] == clubs
+
+
+def test_writing_respects_the_queryset(club):
+    field = PublicIDRelatedField(many=True, queryset=Club.objects.exclude(pk=club.pk))
+    with pytest.raises(serializers.ValidationError, match="does not exist"):
+        field.run_validation([club.public_id])
+
+
+def test_bad_relations_get_a_short_400(client, member, club):
+    absent = "club_0000000000001"
+    for wrong in (club.pk, str(club.pk), member.public_id, absent, True, {}, [[]], "9" * 10**6):
+        for body in ({"club": wrong}, {"visited": [club.public_id, wrong]}, {"visited": wrong}):
+            if body != {"visited": {}}:  # DRF takes that for an empty list.
+                response = client.post("/members/", body, "application/json")
+                assert response.status_code == 400 and len(response.content) < 200
+
+
+def test_filters_and_cursors(client, member, club):
+    others = [Member.objects.create().public_id for _ in range(4)]
+
+    def listed(url="/members/", **query):
+        page = client.get(url, query or None).json()
+        texts = [row["public_id"] for row in page["results"]]
+        return texts + (listed(page["next"]) if page["next"] else [])
+
+    assert listed() == [*others[::-1], member.public_id]
+    cursor = client.get("/members/").json()["next"].partition("cursor=")[2]
+    assert b64decode(unquote(cursor)).decode() == f"p={others[1]}"
+    assert listed(public_id=others[0]) == listed(public_id__in=f"x,{others[0]}") == others[:1]
+    assert listed(club__public_id=club.public_id) == [member.public_id]
+    assert listed(public_id=member.pk) == []
+    everything = filterset_factory(Club, fields="__all__")
+    assert list(everything({"public_id": club.public_id}).qs) == [club]
+
+
+def test_the_schema(member, club, capsys):
+    schema = SchemaGenerator(urlconf="tests.publicapp.urls").get_schema(public=True)
+    validate_schema(schema)
+    assert capsys.readouterr().err == ""
+    members, clubs = (schema["components"]["schemas"][n]["properties"] for n in ("Member", "Club"))
+    [in_path] = schema["paths"]["/members/{public_id}/"]["get"]["parameters"]
+    for described, row in [
+        (members["public_id"], member),
+        (members["club"], club),
+        (members["visited"]["items"], club),
+        (clubs["members"]["items"], member),
+        (in_path["schema"], member),
+    ]:
+        assert described["type"] == "string" and re.search(described["pattern"], row.public_id)
+    assert members["public_id"]["readOnly"] and "readOnly" not in members["club"]
+    assert members["club"]["nullable"] and clubs["badge_id"]["nullable"]
+    assert "integer" not in str(schema)
