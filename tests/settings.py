@@ -12,6 +12,7 @@ ROOT_URLCONF = "tests.testapp.urls"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 LOGGING = {}
+USE_THOUSAND_SEPARATOR = True
 SNOWFLAKE = {"PUBLIC_ID_KEYS": ["only-for-the-tests-0123456789-abcdefghij"]}
 
 DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}}

@@ -1,4 +1,7 @@
-"""A small shop, for trying things on loopback. Note that it has no SNOWFLAKE setting."""
+"""A small shop, for trying things on your own machine. It needs no SNOWFLAKE setting.
+
+Do not copy a setting marked UNSAFE to a site that other people can reach.
+"""
 
 from pathlib import Path
 
@@ -6,13 +9,15 @@ import django
 
 BASE_DIR = Path(__file__).resolve().parent.parent
 
+# UNSAFE: anyone who has read this key can forge what Django signs. Keep a random one out of Git.
 SECRET_KEY = "only-for-the-example"
+# UNSAFE: error pages show code and settings. With it off, you must serve static files yourself.
 DEBUG = True
+# UNSAFE: nothing here asks for HTTPS. `manage.py check --deploy` lists the settings that do.
 ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
 ROOT_URLCONF = "config.urls"
 STATIC_URL = "static/"
 TIME_ZONE = "UTC"
-USE_THOUSAND_SEPARATOR = True
 
 INSTALLED_APPS = [
     "django.contrib.admin",
@@ -23,18 +28,21 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django_filters",
     "drf_spectacular",
+    "drf_spectacular_sidecar",
     "rest_framework",
     "django_snowflake",
     "shop",
 ]
 
 MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 
 TEMPLATES = [
@@ -61,11 +69,25 @@ DATABASES = {
 }
 
 REST_FRAMEWORK = {
+    # UNSAFE: anyone can read, change and delete everything. No kind of ID replaces permissions.
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.AllowAny"],
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_SCHEMA_CLASS": "django_snowflake.spectacular.SnowflakeAutoSchema",
+    # A menu that is cut short can leave out a row's present choice, which saving then changes.
+    "HTML_SELECT_CUTOFF": None,
 }
 
-# Alerts are mailed to ADMINS; this example's mail goes to the console.
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Example shop",
+    "DESCRIPTION": "Customers and their orders. IDs are strings, so JavaScript keeps them exact.",
+    "VERSION": "1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    # The docs page loads its scripts from this site, not from a CDN.
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+}
+
+# UNSAFE: alerts are mailed to ADMINS, but this mail only goes to the console, where nobody looks.
 _CONSOLE = "django.core.mail.backends.console.EmailBackend"
 if django.VERSION >= (6, 1):
     MAILERS = {"default": {"BACKEND": _CONSOLE}}

@@ -1,11 +1,13 @@
 from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
-from drf_spectacular.views import SpectacularAPIView
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 from rest_framework.routers import DefaultRouter
 from shop import api
 
 router = DefaultRouter()
+router.APIRootView = api.Shop
+router.register("customers", api.CustomerViewSet)
 router.register("orders", api.OrderViewSet)
 router.register("lines", api.OrderLineViewSet)
 router.register("tags", api.TagViewSet)
@@ -13,7 +15,8 @@ router.register("tags", api.TagViewSet)
 urlpatterns = [
     path("", RedirectView.as_view(url="api/")),
     path("admin/", admin.site.urls),
-    path("api/schema/", SpectacularAPIView.as_view()),
+    path("api/schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("api/docs/", SpectacularSwaggerView.as_view()),
     path("api/orders/<snowflake:pk>/receipt/", api.receipt),
     path("api/", include(router.urls)),
 ]

@@ -2,7 +2,7 @@ from django.contrib import admin
 
 from django_snowflake.admin import SnowflakeAdminMixin
 
-from .models import Order, OrderLine, Tag
+from .models import Customer, Order, OrderLine, Tag
 
 
 class OrderLineInline(SnowflakeAdminMixin, admin.TabularInline):
@@ -11,11 +11,21 @@ class OrderLineInline(SnowflakeAdminMixin, admin.TabularInline):
     extra = 1
 
 
+@admin.register(Customer)
+class CustomerAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
+    list_display = ["name", "public_id", "email"]
+    readonly_fields = ["public_id"]
+    search_fields = ["name", "email", "public_id"]
+    ordering = ["name"]
+
+
 @admin.register(Order)
 class OrderAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
     list_display = ["id", "invoice_number", "customer"]
     readonly_fields = ["id", "invoice_number"]
-    search_fields = ["customer"]
+    list_select_related = ["customer"]
+    search_fields = ["customer__name", "customer__public_id"]
+    autocomplete_fields = ["customer"]
     inlines = [OrderLineInline]
 
 

@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from django_snowflake.fields import SegmentField
+from django_snowflake.fields import PublicIDField, SegmentField
 
 
 class Tag(models.Model):
@@ -12,9 +12,26 @@ class Tag(models.Model):
         return self.name
 
 
+class Customer(models.Model):
+    # The key as text, such as "cus_1asd13xh1f800". It has no column and needs no migration.
+    public_id = PublicIDField(prefix="cus")
+    name = models.CharField(max_length=100)
+    email = models.EmailField(blank=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Order(models.Model):
     invoice_number = SegmentField(tag="invoice", unique=True)
-    customer = models.CharField(max_length=100)
+    customer = models.ForeignKey(
+        Customer,
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="orders",
+        help_text="Empty for a guest's order.",
+    )
     tags = models.ManyToManyField(Tag, blank=True, related_name="orders")
 
     def __str__(self) -> str:

@@ -35,7 +35,7 @@ def place_order(address):
     connection = HTTPConnection(address, timeout=60)
     try:
         headers = {"Content-Type": "application/json"}
-        connection.request("POST", "/api/orders/", '{"customer": "c"}', headers)
+        connection.request("POST", "/api/orders/", "{}", headers)
         response = connection.getresponse()
         body = response.read()
     finally:
@@ -111,7 +111,7 @@ def test_celery(shop, launch, farm):
     @app.task
     def place_orders():
         for _ in range(20):
-            Order.objects.create(customer="c")
+            Order.objects.create()
     """
     shop.write("tasks.py", tasks)
     worker = "-m celery -A tasks worker --pool=prefork --concurrency=3 --max-tasks-per-child=3"

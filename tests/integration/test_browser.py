@@ -1,4 +1,4 @@
-"""The admin in Chromium. SCREENSHOTS=FOLDER keeps a picture of each page."""
+"""The example shop in Chromium. SCREENSHOTS=FOLDER keeps a picture of each page."""
 
 import os
 import re
@@ -23,6 +23,11 @@ def browser():
         browser.close()
 
 
+def photograph(page, name):
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
+
+
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_a_day_in_the_admin(browser, shop_on, serve, scheme):
     shop = shop_on("sqlite")
@@ -33,17 +38,13 @@ def test_a_day_in_the_admin(browser, shop_on, serve, scheme):
     errors = []
     page.on("pageerror", errors.append)
 
-    def photograph(name):
-        if folder := os.environ.get("SCREENSHOTS"):
-            page.screenshot(path=Path(folder, f"{name}-{scheme}.png"), full_page=True)
-
     page.goto(f"{admin}/shop/order/")
     page.fill("#id_username", "admin")
     page.fill("#id_password", password)
     page.keyboard.press("Enter")
     ids = page.locator("#result_list .field-id")
     expect(ids).to_have_count(5)
-    photograph("orders")
+    photograph(page, f"orders-{scheme}")
 
     page.click(".column-snowflake_timestamp .text a")
     expect(ids.first).to_have_text(first_id)
@@ -55,16 +56,82 @@ def test_a_day_in_the_admin(browser, shop_on, serve, scheme):
 
     page.get_by_role("link", name=first_id).click()
     expect(page.locator(".field-snowflake_parts")).to_contain_text("sequence")
-    photograph("order")
+    photograph(page, f"order-{scheme}")
     page.fill("#id_lines-2-product", "filter papers")
     page.click("[name=_continue]")
     expect(page.locator(".messagelist .success")).to_be_visible()
     assert re.fullmatch(r"\d{19}", page.input_value("#id_lines-2-id"))
+
+    page.goto(f"{admin}/shop/customer/")
+    photograph(page, f"customers-{scheme}")
+    public_id = page.locator("#result_list .field-public_id").last.inner_text()
+    page.goto(f"{admin}/shop/order/?q={public_id}")
+    expect(page.locator("#result_list .field-customer")).to_have_text(["North Bakery"])
 
     page.goto(f"{admin}/django_snowflake/status/")
     page.fill("#content input[type=text]", "1541815603606036480")
     page.keyboard.press("Enter")
     expect(page.locator("#content")).to_contain_text("2022")
     expect(page.locator("#content")).to_contain_text("invoice")
-    photograph("status")
+    photograph(page, f"status-{scheme}")
     assert errors == []
+
+
+def test_the_browsable_api_saves_what_it_shows(browser, shop_on, serve):
+    shop = shop_on("sqlite")
+    line, order, customer, tag = shop.run("""
+        from shop.models import Customer, Order, Tag
+
+        # More of each than DRF puts in a menu by default.
+        customers = Customer.objects.bulk_create(Customer(name="c") for _ in range(1001))
+        tags = Tag.objects.bulk_create(Tag(name=f"{n:04}") for n in range(1001))
+        order = Order.objects.bulk_create(Order(customer=each) for each in customers)[-1]
+        order.tags.add(tags[-1])
+        line = order.lines.create(product="twine", quantity=1500)
+        print(line.pk, order.pk, order.customer.public_id, tags[-1].pk)
+    """).split()
+    api, page = f"http://{serve(shop, *RUNSERVER)}/api", browser.new_page()
+
+    def save(path, **changes):
+        page.goto(f"{api}/{path}/")
+        form = page.locator("#put-object-form")
+        for name, value in changes.items():
+            form.locator(f"[name={name}]").fill(value)
+        photograph(page, path.partition("/")[0])
+        with page.expect_response(lambda response: response.request.method == "PUT") as saved:
+            form.get_by_role("button", name="PUT").click()
+        assert saved.value.status == 200
+        return page.request.get(f"{api}/{path}/?format=json").json()
+
+    saved = save(f"lines/{line}", product="rope")
+    assert saved == {"id": line, "order": order, "product": "rope", "quantity": 1500}
+    saved = save(f"orders/{order}")
+    assert (saved["customer"], saved["tags"]) == (customer, [tag])
+    assert save(f"orders/{order}", customer="")["customer"] is None
+
+
+def test_the_api_docs_need_no_other_site(browser, shop_on, serve):
+    shop = shop_on("sqlite")
+    first_id = re.search(r"\d{19}", shop.manage("stock_shop").stdout)[0]
+    site, page = f"http://{serve(shop, *RUNSERVER)}/", browser.new_page()
+    problems = []
+
+    def refuse(route):
+        problems.append(route.request.url)
+        route.abort()
+
+    page.route(lambda url: not url.startswith(site), refuse)
+    page.on("pageerror", problems.append)
+    page.goto(site)
+    photograph(page, "api")
+    page.get_by_role("link", name="API docs").click()
+    call = page.locator("#operations-orders-orders_retrieve")
+    call.click()
+    call.get_by_role("button", name="Try it out").click()
+    call.get_by_placeholder("id").fill(first_id)
+    call.get_by_role("button", name="Execute").click()
+    answer = call.locator(".live-responses-table")
+    expect(answer).to_contain_text(f'"id": "{first_id}"')
+    expect(answer).to_contain_text('"customer": "cus_')
+    photograph(page, "api-docs")
+    assert problems == []

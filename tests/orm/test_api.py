@@ -1,10 +1,11 @@
 import json
+from base64 import b64encode
 
 import pytest
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.validation import validate_schema
 from rest_framework import serializers
-from shop.models import Order, Tag
+from shop.models import Customer, Order, Tag
 
 from django_snowflake.rest_framework import SnowflakeModelSerializer, SnowflakeSerializerMixin
 from tests.testapp.models import Author, Book, Message, Poet, Profile
@@ -128,6 +129,34 @@ def test_cursor_pagination_and_filters(client, snowflake_ids):
     assert listed(tags=Tag.objects.create().pk) == []
     receipt = client.get(f"/api/orders/{ids[0]}/receipt/").json()
     assert receipt == {"order": ids[0], "placed": "2026-01-01T00:00:00Z"}
+
+
+@pytest.mark.parametrize(
+    "position", ["abc", "", "1.5", "1e5", "%00", str(2**63), "9" * 5000], ids=len
+)
+def test_an_altered_cursor_is_a_404(client, position):
+    cursor = b64encode(f"p={position}".encode()).decode()
+    for name in ("customers", "orders", "lines", "tags"):
+        assert client.get(f"/api/{name}/", {"cursor": cursor}).status_code == 404
+
+
+def test_customers_and_their_orders(client):
+    def post(name, /, **body):
+        return client.post(f"/api/{name}/", body, "application/json").json()
+
+    def listed(name, **query):
+        return client.get(f"/api/{name}/", query).json()["results"]
+
+    ann = post("customers", name="Ann")["public_id"]
+    order, guests = post("orders", customer=ann), post("orders")
+    line = post("lines", order=order["id"], product="tea")
+    assert ann == order["customer"] == Customer.objects.get().public_id
+    assert guests["customer"] is None
+    assert client.get(f"/api/customers/{ann}/").json()["orders"] == [order["id"]]
+    assert listed("orders", customer=ann) == [{**order, "lines": [line["id"]]}]
+    assert (listed("lines", order=order["id"]), listed("lines", order=guests["id"])) == ([line], [])
+    assert client.delete(f"/api/customers/{ann}/").status_code == 204
+    assert Order.objects.filter(customer=None).count() == 2
 
 
 def test_the_schema_says_string_everywhere():
