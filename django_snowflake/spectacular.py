@@ -39,6 +39,13 @@ class SnowflakeAutoSchema(AutoSchema):
             return super()._map_serializer_field(field, direction, bypass_extensions)
         return append_meta(schema, self._get_serializer_field_meta(field, direction))
 
+    def _resolve_path_parameters(self, variables: Any) -> Any:
+        parameters = super()._resolve_path_parameters(variables)
+        for parameter in parameters:
+            if parameter["schema"] == _ID:
+                parameter.pop("description", None)  # The stock one calls it an integer.
+        return parameters
+
     def _get_filter_parameters(self) -> Any:
         # A stock filter on an integer column is a NumberFilter, which skips both hooks above.
         parameters = super()._get_filter_parameters()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -48,10 +48,17 @@ class PublicIDAttribute:
             raise InvalidID(f"{field} follows {field.source!r}, which has another value already.")
 
 
+def _as_the_source(option: str) -> Any:
+    """An option that the source decides, whatever `Field.__init__` or anyone else sets."""
+    return property(lambda field: getattr(field._find_source(), option, False), lambda *_: None)
+
+
 class PublicIDField(_Base):
     """CharField is the base so that forms, filters and schema generators all say "string"."""
 
     description = _("Public ID")
+    null = _as_the_source("null")
+    unique = _as_the_source("unique")
 
     def __init__(
         self,
@@ -114,18 +121,6 @@ class PublicIDField(_Base):
             return None
         columns = (options.concrete_model or self.model)._meta.local_concrete_fields
         return source if isinstance(source, models.Field) and source in columns else None
-
-    @property
-    def null(self) -> bool:
-        return getattr(self._find_source(), "null", False)
-
-    @null.setter
-    def null(self, value: bool) -> None:
-        """`Field.__init__` sets it, but the source decides."""
-
-    @property
-    def unique(self) -> bool:
-        return getattr(self._find_source(), "unique", False)
 
     @property
     def format(self) -> PlainFormat:
@@ -206,12 +201,15 @@ def public_fields(model: type[models.Model]) -> list[PublicIDField]:
     return [field for field in model._meta.private_fields if isinstance(field, PublicIDField)]
 
 
-def _declared(among: Any) -> Iterator[PublicIDField]:
+def _declared(among: Iterable[type[models.Model]]) -> Iterator[PublicIDField]:
     return (field for model in among for field in public_fields(model) if not field.is_copy)
 
 
 def find_public_id(text: str) -> tuple[PublicIDField, int] | None:
-    """The installed field whose public ID `text` is, and the key in it."""
+    """The installed field whose public ID `text` is, and the key in it.
+
+    Text that has an opaque field's prefix raises `ConfigurationError` if the secrets are bad.
+    """
     if "_" not in text:
         return None
     for field in _declared(apps.get_models()):

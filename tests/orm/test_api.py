@@ -179,6 +179,7 @@ def test_the_schema_says_string_everywhere():
     assert integers == {"invoice_number", "quantity"}
     (path_parameter,) = schema["paths"]["/api/orders/{id}/"]["get"]["parameters"]
     assert path_parameter["schema"]["type"] == "string"
+    assert "integer" not in str(path_parameter)
     assert "ModelSerializer" not in str(schema)
 
 

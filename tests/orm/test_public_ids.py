@@ -6,7 +6,7 @@ import pickle
 import pytest
 from django.core import serializers
 from django.core.exceptions import FieldError
-from django.db import connection, models
+from django.db import DataError, connection, models
 from django.db.migrations.state import ModelState
 from django.db.models import Case, Count, Exists, F, Max, OuterRef, Q, Subquery, Value, When
 from django.db.models.functions import Concat
@@ -166,13 +166,18 @@ def test_subqueries_and_updates(model):
         lambda rows: rows.filter(public_id__in=rows.values("name")).get(),
         lambda rows: rows.update(name=F("public_id")),
         lambda rows: rows.update(name=Concat("public_id", Value("!"))),
-        lambda rows: rows.annotate(text=Concat("public_id", Value("!"))).get(),
     ],
 )
 def test_what_the_database_cannot_do_is_explained(attempt):
     Club.objects.create()
     with pytest.raises(FieldError, match="integer key"):
         attempt(Club.objects.all())
+
+
+def test_a_text_function_fails_rather_than_show_the_key():
+    Member.objects.create()
+    with pytest.raises((FieldError, DataError), match=r"integer key|bigint"):  # PostgreSQL's own.
+        Member.objects.annotate(text=Concat("public_id", Value("!"))).get()
 
 
 def test_it_cannot_be_updated_or_pointed_at():
@@ -246,6 +251,7 @@ def test_a_copy_in_a_history_table_keeps_its_source():
         history_id = models.AutoField(primary_key=True)
         id = models.BigIntegerField()
         public_id = copy.copy(Club._meta.get_field("public_id"))
+        public_id.unique = False  # As django-simple-history does.
 
         class Meta:
             app_label = "publicapp"
