@@ -5,7 +5,7 @@ from django.urls import register_converter
 from django.urls.converters import get_converters
 from django.utils.translation import gettext_lazy as _
 
-from .checks import check_migrations, check_name_clash, check_settings
+from .checks import check_column_widths, check_migrations, check_name_clash, check_settings
 from .conf import conceal_passwords
 from .converters import SnowflakeConverter
 from .fields.timestamp import add_sqlite_function
@@ -21,6 +21,7 @@ class SnowflakeConfig(AppConfig):
         checks.register(check_settings)
         checks.register(check_name_clash)
         checks.register(check_migrations, checks.Tags.models)
+        checks.register(check_column_widths, checks.Tags.models)
         if "snowflake" not in get_converters():
             register_converter(SnowflakeConverter, "snowflake")
         for connection in connections.all(initialized_only=True):
