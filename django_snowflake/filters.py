@@ -20,13 +20,19 @@ class SnowflakeFilter(CharFilter):  # type: ignore[misc]
 class SnowflakeFilterSetMixin:
     """Goes before `FilterSet`, plain or DRF's, in a filter set's bases."""
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
+    FILTER_DEFAULTS: dict[Any, Any]
+    _meta: Any
+
+    @classmethod
+    def get_filters(cls) -> Any:
+        # Not through FILTER_DEFAULTS, where ours would hide those that graphene-django mixes in.
         ours = {
             field: {"filter_class": SnowflakeFilter}
             for field in (SnowflakeAutoField, SnowflakeField)
+            if field not in cls.FILTER_DEFAULTS
         }
-        cls.FILTER_DEFAULTS = {**ours, **getattr(cls, "FILTER_DEFAULTS", {})}  # type: ignore[attr-defined]
+        cls._meta.filter_overrides = {**ours, **cls._meta.filter_overrides}
+        return super().get_filters()  # type: ignore[misc]
 
 
 class SnowflakeFilterSet(SnowflakeFilterSetMixin, FilterSet):  # type: ignore[misc]
