@@ -1,6 +1,7 @@
 from django.apps import AppConfig
 from django.core import checks
 from django.db import connections
+from django.db.models.signals import post_migrate, pre_migrate
 from django.urls import register_converter
 from django.urls.converters import get_converters
 from django.utils.translation import gettext_lazy as _
@@ -8,7 +9,9 @@ from django.utils.translation import gettext_lazy as _
 from .checks import check_column_widths, check_migrations, check_name_clash, check_settings
 from .conf import conceal_passwords
 from .converters import SnowflakeConverter
+from .fields.database_default import note_keys_with_the_default, resume_identities
 from .fields.timestamp import add_sqlite_function
+from .runtime.database import install_before_migrating
 
 
 class SnowflakeConfig(AppConfig):
@@ -22,6 +25,9 @@ class SnowflakeConfig(AppConfig):
         checks.register(check_name_clash)
         checks.register(check_migrations, checks.Tags.models)
         checks.register(check_column_widths, checks.Tags.models)
+        pre_migrate.connect(install_before_migrating, self)
+        pre_migrate.connect(note_keys_with_the_default, self)
+        post_migrate.connect(resume_identities, self)
         if "snowflake" not in get_converters():
             register_converter(SnowflakeConverter, "snowflake")
         for connection in connections.all(initialized_only=True):

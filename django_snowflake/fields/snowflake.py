@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import partialmethod
 from typing import Any
 
+from django.core.checks import CheckMessage
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -14,8 +15,10 @@ from ..exceptions import ConfigurationError, InvalidID
 from ..forms import SnowflakeFormField, validation_error
 from ..ids.layout import Layout
 from ..ids.parsing import parse_id
-from ..runtime.api import next_id, next_ids, resolve_layout
+from ..runtime.api import resolve_layout
+from ..runtime.services import draw_keys
 from ..runtime.times import timestamp_of
+from .database_default import check_the_default, has_the_default
 from .exact import Gives, Takes
 from .generating import GeneratingMixin
 
@@ -29,7 +32,16 @@ class SnowflakeMixin(GeneratingMixin[Takes, Gives]):
         return resolve_layout(self._layout)
 
     def new_values(self, count: int, using: str) -> Sequence[int]:
-        return (next_id(),) if count == 1 else next_ids(count)
+        return draw_keys(count, using)
+
+    def get_default(self) -> Any:
+        # The column's default is for plain SQL. Python makes its own, before the INSERT.
+        ours = self.generates and has_the_default(self) and not self.has_default()
+        return None if ours else super().get_default()
+
+    def check(self, **kwargs: Any) -> list[CheckMessage]:
+        messages = super().check(**kwargs)
+        return [*messages, *check_the_default(self)] if has_the_default(self) else messages
 
     def contribute_to_class(self, cls: Any, name: str, *args: Any, **kwargs: Any) -> None:
         super().contribute_to_class(cls, name, *args, **kwargs)
@@ -49,6 +61,10 @@ class SnowflakeAutoField(SnowflakeMixin[Takes, Gives], models.BigAutoField):
         # DEFAULT_AUTO_FIELD also reaches these tables, whose columns no migration ever widens.
         self.generates = not (cls._meta.auto_created or cls._meta.db_table == "django_migrations")
         super().contribute_to_class(cls, name, *args, **kwargs)
+
+    def get_internal_type(self) -> str:
+        # A column cannot both count by itself and have a default.
+        return "BigIntegerField" if has_the_default(self) else super().get_internal_type()
 
 
 class SnowflakeField(SnowflakeMixin[Takes, Gives], models.BigIntegerField):

@@ -13,7 +13,7 @@ from django.db.models.sql.compiler import SQLCompiler
 from django.dispatch import receiver
 
 from ..ids.layout import Layout, from_unix_ms
-from ..runtime.api import resolve_layout
+from ..runtime.api import next_id, resolve_layout
 from .snowflake import SnowflakeAutoField, SnowflakeField, snowflake_behind
 
 SQL = tuple[str, tuple[Any, ...]]
@@ -96,3 +96,4 @@ def add_sqlite_function(connection: BaseDatabaseWrapper, **kwargs: Any) -> None:
 
     if connection.vendor == "sqlite":
         connection.connection.create_function("snowflake_datetime", 2, as_text, deterministic=True)
+        connection.connection.create_function("django_snowflake_next_id", 0, next_id)

@@ -1,0 +1,219 @@
+"""A save takes its key on the connection that it already has."""
+
+import pytest
+
+from harness.servers import PASSWORD, wait_for
+
+from .conftest import DATABASE_WORKER, worker_of
+
+DRIVERS = pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
+
+
+def use(site, driver):
+    if driver == "psycopg2":
+        site.write("sitecustomize.py", "import sys; sys.modules['psycopg'] = None")
+
+
+@DRIVERS
+def test_one_connection_is_enough(unmigrated, driver):
+    unmigrated.limit_connections(1)
+    unmigrated.migrate()
+    use(unmigrated, driver)
+    keys, counts = unmigrated.value("""
+        from django.test.utils import CaptureQueriesContext
+
+        with CaptureQueriesContext(connection) as queries:
+            keys = [Note.objects.create().pk for _ in range(50)]
+        assert len(queries) == 50
+        with transaction.atomic():
+            keys += [Note.objects.create().pk for _ in range(50)]
+        keys += [note.pk for note in Note.objects.bulk_create(Note() for _ in range(9000))]
+        assert threading.active_count() == 1
+        print(json.dumps([keys, stats()]))
+    """)
+    assert keys == sorted(set(keys)) and len(keys) == 9100
+    assert set(map(worker_of, keys)) == {DATABASE_WORKER}
+    assert (counts["grants"], counts["issued"], counts["store_failed"]) == (101, 9100, 0)
+
+
+@DRIVERS
+def test_an_open_transaction_holds_nobody_up(site, driver):
+    use(site, driver)
+    assert site.value("""
+        with transaction.atomic():
+            Note.objects.create()
+            Event.objects.update(ref=0)
+            with connection.cursor() as cursor:
+                cursor.execute("INSERT INTO aardvark_event DEFAULT VALUES")
+                cursor.execute("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' "
+                               "AND pid = pg_backend_pid()")
+                locks = cursor.fetchone()[0]
+                cursor.execute("SHOW synchronous_commit")
+                print(json.dumps([locks, cursor.fetchone()[0]]))
+    """) == [0, "on"]
+
+
+def test_a_rolled_back_key_is_not_issued_again(site):
+    script = """
+        time.time = lambda: float(sys.argv[1])
+        with transaction.atomic():
+            print([note.pk for note in Note.objects.bulk_create(Note() for _ in range(5000))])
+            transaction.set_rollback(True)
+    """
+    now = site.run("import time; print(time.time())")
+    assert site.value(script, now)[-1] < site.value(script, now)[0]
+
+
+def test_ids_rise_across_saves_and_next_id(site):
+    ids = site.value("""
+        ids = [Note.objects.create().pk]
+        for rest in (0, 0, 1.1, 0):
+            time.sleep(rest)
+            ids += [Note.objects.create().pk, next_id(), Note.objects.create().pk, *next_ids(9000)]
+        print(ids)
+    """)
+    assert ids == sorted(set(ids))
+    assert {0, DATABASE_WORKER} <= set(map(worker_of, ids))
+
+
+def test_a_busy_process_gets_a_lease_where_connections_are_plentiful(site):
+    assert site.value("""
+        deadline = time.monotonic() + 60
+        while decode(Note.objects.create().pk).worker_id and time.monotonic() < deadline:
+            pass
+        print(json.dumps([stats()["worker_id"], stats()["shared"]]))
+    """) == [0, False]
+
+
+def test_a_rotated_password_is_no_error_and_no_alert(site):
+    counts = site.value("""
+        with connection.cursor() as cursor:
+            cursor.execute("ALTER ROLE CURRENT_USER PASSWORD 'another'")
+        for _ in range(100):
+            Note.objects.create()
+            time.sleep(0.01)
+        print(json.dumps(stats()))
+    """)
+    assert (counts["issued"], counts["store_failed"]) == (100, 0)
+
+
+@DRIVERS
+@pytest.mark.parametrize("lack", ["function", "privilege"])
+def test_without_the_function_a_transaction_goes_on_with_leases(site, lack, driver):
+    use(site, driver)
+    if lack == "function":
+        site.sql("DROP FUNCTION django_snowflake_raise_mark")
+    else:
+        site.sql(f"REVOKE ALL ON FUNCTION django_snowflake_raise_mark FROM PUBLIC, {site.name}")
+    keys = site.value("""
+        with transaction.atomic():
+            Note.objects.create(pk=1)
+            Note.objects.create()
+        print(list(Note.objects.order_by("pk").values_list("pk", flat=True)))
+    """)
+    assert (keys[0], worker_of(keys[1])) == (1, 0)
+
+
+def test_a_role_with_rights_on_the_tables_alone(site):
+    app = f"{site.name}_app"
+    site.sql(f"CREATE ROLE {app} LOGIN PASSWORD '{PASSWORD}' CONNECTION LIMIT 1")
+    site.sql(f"GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA public TO {app}")
+    site.configure(DATABASES={"default": {**site.database, "USER": app}})
+    assert site.migrate().stderr == ""
+    assert worker_of(site.value("        print(Event.objects.create().pk)")) == DATABASE_WORKER
+    with site.connect(app) as connection:
+        insert = "INSERT INTO aardvark_event DEFAULT VALUES RETURNING id"
+        assert worker_of(connection.execute(insert).fetchone()[0]) == DATABASE_WORKER
+
+
+@pytest.mark.parametrize(
+    ("snowflake", "worker_id"),
+    [
+        ({"WORKER_ID": 7}, 7),
+        ({"ROLLBACK": "wait"}, 0),
+        ({"STRICT_CLOCK": True, "MAX_CLOCK_SKEW": 10}, 0),
+        ({"WORKER_POOL": (100, 199)}, 100),
+    ],
+    ids=str,
+)
+def test_settings_keep_their_promises(site, snowflake, worker_id):
+    site.configure(SNOWFLAKE=snowflake)
+    assert worker_of(site.value("        print(Note.objects.create().pk)")) == worker_id
+
+
+def test_another_layout_is_refused(site):
+    site.next_id()
+    site.configure(SNOWFLAKE={"LAYOUT": "discord"})
+    refusal = site.manage("shell", "-c", "Note.objects.create()", check=False)
+    assert "LayoutMismatch" in refusal.stderr
+
+
+def test_only_rows_of_the_stores_database_use_its_sequence(site, farm):
+    """A grant is durable only once a later commit in its own database is."""
+    site.configure(DATABASES={"default": site.database, "other": farm.database("postgresql")})
+    site.migrate("--database=other")
+    for insert in ("create()", "bulk_create([Note()])[0]"):
+        key = site.value(f"        print(Note.objects.using('other').{insert}.pk)")
+        assert worker_of(key) != DATABASE_WORKER
+    assert worker_of(site.value("        print(next_id())")) != DATABASE_WORKER
+
+
+def test_a_wild_clock_cannot_push_the_sequence(site):
+    site.limit_connections(1)
+    offset, counts = site.value("""
+        real = time.time
+        time.time = lambda: real() + 86400
+        key = Note.objects.create().pk
+        print(json.dumps([decode(key).unix_ms / 1000 - real(), stats()]))
+    """)
+    assert abs(offset) < 20 and counts["clock_skew"] == 1
+    late = site.sql("SELECT django_snowflake_timestamp(django_snowflake_next_id()) - now()")
+    assert late[0][0].total_seconds() < 20
+
+
+def test_keys_spread_evenly_at_low_traffic(site):
+    site.limit_connections(1)
+    keys = site.value(
+        "        print([time.sleep(0.002) or Note.objects.create().pk for _ in range(200)])"
+    )
+    in_sql = site.sql(
+        "SELECT django_snowflake_next_id(), pg_sleep(0.002) FROM generate_series(1, 200)"
+    )
+    assert len({key % 8 for key in keys}) == len({key % 8 for key, _ in in_sql}) == 8
+
+
+def test_a_tenants_search_path(site):
+    """Migrating a tenant must not give it a sequence of its own, with the same worker ID."""
+    site.sql(f"CREATE SCHEMA tenant AUTHORIZATION {site.name}")
+    keys = site.value("""
+        from django.core.management import call_command
+
+        keys = []
+        for path in ("tenant, public", "tenant"):
+            connection.cursor().execute("SET search_path = tenant")
+            connection.cursor().execute(
+                "CREATE TABLE IF NOT EXISTS django_snowflake_record (name text, content text);"
+                "CREATE TABLE IF NOT EXISTS aardvark_note (LIKE public.aardvark_note)"
+            )
+            call_command("migrate", "django_snowflake", verbosity=0)
+            connection.cursor().execute(f"SET search_path = {path}")
+            keys.append(Note.objects.create().pk)
+        print(keys)
+    """)
+    assert [worker_of(key) for key in keys] == [DATABASE_WORKER, 0]
+    assert site.sql(
+        "SELECT DISTINCT schemaname FROM pg_sequences WHERE sequencename ~ 'snowflake'"
+    ) == [("public",)]
+
+
+@pytest.mark.parametrize("draw", ["Note.objects.create()", "next_id()"])
+def test_short_processes_close_every_connection(site, draw):
+    question = (
+        f"SELECT sessions, sessions_abandoned FROM pg_stat_database WHERE datname = '{site.name}'"
+    )
+    (before, abandoned), *_ = site.server.sql(question)
+    for _ in range(3):
+        site.value(f"        {draw}; connection.close(); print(0)")
+    backends = f"SELECT 1 FROM pg_stat_activity WHERE datname = '{site.name}'"
+    wait_for(lambda: not site.server.sql(backends), "the backends to end")
+    assert site.server.sql(question) == [(before + 3, abandoned)]
