@@ -1,10 +1,12 @@
 import json
+import subprocess
+import textwrap
 
 import psycopg
 import pytest
 
 from harness.projects import Project
-from harness.servers import HOST, PASSWORD
+from harness.servers import HOST, PASSWORD, program
 from harness.stepping import SteppingPostgreSQL
 
 MODELS = """
@@ -72,13 +74,18 @@ class Site(Project):
     def next_id(self):
         return self.sql("SELECT django_snowflake_next_id()")[0][0]
 
+    def address(self, user=None):
+        return f"postgresql://{user or self.name}:{PASSWORD}@{HOST}:{self.server.port}/{self.name}"
+
     def connect(self, user=None, autocommit=True):
-        address = f"postgresql://{user or self.name}:{PASSWORD}@{HOST}:{self.server.port}"
-        return psycopg.connect(f"{address}/{self.name}", autocommit=autocommit)
+        return psycopg.connect(self.address(user), autocommit=autocommit)
+
+    def run_client(self, name, *options):
+        subprocess.run([program(name), "--dbname", self.address(), *options], check=True)
 
     def value(self, script, *arguments):
         """What the script prints, as JSON."""
-        return json.loads(self.run(PRELUDE + script, *arguments))
+        return json.loads(self.run(textwrap.dedent(PRELUDE) + textwrap.dedent(script), *arguments))
 
     def workers(self):
         lines = self.manage("snowflake_worker", "list", "--json").stdout.splitlines()

@@ -120,7 +120,7 @@ def test_a_role_with_rights_on_the_tables_alone(site):
     site.sql(f"GRANT SELECT, INSERT, UPDATE ON ALL TABLES IN SCHEMA public TO {app}")
     site.configure(DATABASES={"default": {**site.database, "USER": app}})
     assert site.migrate().stderr == ""
-    assert worker_of(site.value("        print(Event.objects.create().pk)")) == DATABASE_WORKER
+    assert worker_of(site.value("print(Event.objects.create().pk)")) == DATABASE_WORKER
     with site.connect(app) as connection:
         insert = "INSERT INTO aardvark_event DEFAULT VALUES RETURNING id"
         assert worker_of(connection.execute(insert).fetchone()[0]) == DATABASE_WORKER
@@ -138,7 +138,7 @@ def test_a_role_with_rights_on_the_tables_alone(site):
 )
 def test_settings_keep_their_promises(site, snowflake, worker_id):
     site.configure(SNOWFLAKE=snowflake)
-    assert worker_of(site.value("        print(Note.objects.create().pk)")) == worker_id
+    assert worker_of(site.value("print(Note.objects.create().pk)")) == worker_id
 
 
 def test_another_layout_is_refused(site):
@@ -153,9 +153,9 @@ def test_only_rows_of_the_stores_database_use_its_sequence(site, farm):
     site.configure(DATABASES={"default": site.database, "other": farm.database("postgresql")})
     site.migrate("--database=other")
     for insert in ("create()", "bulk_create([Note()])[0]"):
-        key = site.value(f"        print(Note.objects.using('other').{insert}.pk)")
+        key = site.value(f"print(Note.objects.using('other').{insert}.pk)")
         assert worker_of(key) != DATABASE_WORKER
-    assert worker_of(site.value("        print(next_id())")) != DATABASE_WORKER
+    assert worker_of(site.value("print(next_id())")) != DATABASE_WORKER
 
 
 def test_a_wild_clock_cannot_push_the_sequence(site):
@@ -173,9 +173,7 @@ def test_a_wild_clock_cannot_push_the_sequence(site):
 
 def test_keys_spread_evenly_at_low_traffic(site):
     site.limit_connections(1)
-    keys = site.value(
-        "        print([time.sleep(0.002) or Note.objects.create().pk for _ in range(200)])"
-    )
+    keys = site.value("print([time.sleep(0.002) or Note.objects.create().pk for _ in range(200)])")
     in_sql = site.sql(
         "SELECT django_snowflake_next_id(), pg_sleep(0.002) FROM generate_series(1, 200)"
     )
@@ -213,7 +211,7 @@ def test_short_processes_close_every_connection(site, draw):
     )
     (before, abandoned), *_ = site.server.sql(question)
     for _ in range(3):
-        site.value(f"        {draw}; connection.close(); print(0)")
+        site.value(f"{draw}; connection.close(); print(0)")
     backends = f"SELECT 1 FROM pg_stat_activity WHERE datname = '{site.name}'"
     wait_for(lambda: not site.server.sql(backends), "the backends to end")
     assert site.server.sql(question) == [(before + 3, abandoned)]

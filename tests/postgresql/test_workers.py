@@ -1,0 +1,171 @@
+"""The database's worker ID is kept apart from every lease."""
+
+import psycopg
+import pytest
+
+from django_snowflake.ids.layout import PRESETS
+
+from .conftest import DATABASE_WORKER, worker_of
+
+DRAW = "print(next_id())"
+
+
+def push_ahead(site, seconds):
+    position = PRESETS["default"].position_at(site.value("print(time.time() * 1000)"))
+    site.sql(f"SELECT django_snowflake_grant({position + seconds * 4_096_000}, 1)")
+    return site.next_id()
+
+
+def test_it_is_listed_and_migrate_leaves_it_alone(site):
+    site.next_id()
+    objects = "SELECT oid, xmin::text FROM pg_proc WHERE proname ~ 'snowflake' ORDER BY 1"
+    before = site.sql(objects)
+    assert site.migrate().stderr == ""
+    assert site.sql(objects) == before
+    (worker,) = site.workers().values()
+    assert (worker["id"], worker["name"]) == (DATABASE_WORKER, "database=sequence")
+    assert -120 < worker["mark"] <= 0
+
+
+def test_leases_keep_clear_of_it_even_without_its_name(site):
+    """As when a released `snowflake_worker release` has freed the name."""
+    site.sql(
+        "UPDATE django_snowflake_record SET content = "
+        "jsonb_set(content::jsonb, '{names}', '{}') WHERE name = 'charter'"
+    )
+    site.configure(SNOWFLAKE={"WORKER_POOL": (DATABASE_WORKER, 1023)})
+    assert worker_of(site.value(DRAW)) == DATABASE_WORKER + 1
+
+
+def test_its_name_cannot_be_released_or_taken(site):
+    for arguments in (["release", "database=sequence"], ["assign", "x", "--id=959"]):
+        assert site.manage("snowflake_worker", *arguments, check=False).returncode == 1
+    assert list(site.workers()) == [DATABASE_WORKER]
+
+
+def test_it_starts_above_the_workers_recorded_mark(unmigrated):
+    site = unmigrated
+    site.configure(SNOWFLAKE={"WORKER_POOL": (DATABASE_WORKER, 1023)})
+    leased = site.value("""
+        real = time.time
+        time.time = lambda: real() + 18
+        print(next_id())
+    """)
+    site.migrate(WINDOW=10)
+    assert worker_of(leased) == worker_of(issued := site.next_id()) and issued > leased
+
+
+@pytest.mark.parametrize(
+    "snowflake",
+    [
+        {"WORKER_ID": DATABASE_WORKER},
+        {"FALLBACK": {"STORE": "file:///unused", "WORKER_POOL": (900, 1023)}},
+    ],
+    ids=["pinned", "fallback"],
+)
+def test_settings_that_want_it_are_refused_until_migrate_moves_it(site, snowflake):
+    last = push_ahead(site, 18)
+    site.configure(SNOWFLAKE=snowflake)
+    refusal = site.manage("shell", "-c", "Note.objects.create()", check=False).stderr
+    assert "Run `manage.py migrate` with these settings" in refusal
+    site.migrate()
+    assert worker_of(site.next_id()) == (958 if "WORKER_ID" in snowflake else 899)
+    if "WORKER_ID" in snowflake:
+        assert site.value(DRAW) > last
+
+
+def test_it_follows_the_pool_and_leaves_with_the_store(site, tmp_path):
+    site.migrate(WORKER_POOL=(0, 511))
+    assert worker_of(site.next_id()) == 479
+    site.configure(SNOWFLAKE={"STORE": tmp_path.as_uri()})
+    assert "django_snowflake.E006" in site.manage("check", check=False).stderr
+    site.migrate("--skip-checks")
+    with pytest.raises(psycopg.errors.RaiseException, match="not the store"):
+        site.next_id()
+    assert site.sql("SELECT django_snowflake_timestamp(1541815603606036480)")[0][0].year == 2022
+
+
+@pytest.mark.parametrize(
+    ("snowflake", "code"), [({"LAYOUT": "mastodon"}, "E007"), ({"STRICT_CLOCK": True}, "W007")]
+)
+def test_checks(unmigrated, snowflake, code):
+    unmigrated.configure(SNOWFLAKE=snowflake)
+    assert f"django_snowflake.{code}" in unmigrated.manage("check", check=False).stderr
+
+
+def test_adopting_a_layout(site):
+    last = push_ahead(site, 18)
+    site.configure(SNOWFLAKE={"LAYOUT": "discord"})
+    assert "--force" in site.manage("snowflake_worker", "adopt-layout", check=False).stderr
+    assert "not up to date" in site.migrate().stderr
+    last = site.next_id()
+    site.configure(SNOWFLAKE={"LAYOUT": {"parts": [("time", 41), ("w", 8), ("sequence", 14)]}})
+    site.manage("snowflake_worker", "adopt-layout")
+    for value in (site.next_id(), site.value(DRAW), site.value("print(Note.objects.create().pk)")):
+        assert last < value < last + (120_000 << 22)
+    assert site.next_id() >> 14 & 255 == 239
+
+
+def test_the_layout_is_free_to_change_until_the_first_id(site):
+    assert site.migrate(LAYOUT="js53").stderr == ""
+    assert site.next_id() < site.value("print(Note.objects.create().pk)") < 2**53
+
+
+def test_it_is_not_replaced_under_an_open_transaction(site):
+    with site.connect(autocommit=False) as connection:
+        connection.execute("SELECT django_snowflake_next_id()")
+        assert "lock timeout" in site.migrate(WORKER_POOL=(0, 511)).stderr
+    assert worker_of(site.next_id()) == DATABASE_WORKER
+
+
+def test_a_lost_sequences_worker_id_is_never_used_again(site):
+    site.sql(f"DROP SEQUENCE django_snowflake_mark_0_{DATABASE_WORKER}")
+    site.migrate()
+    assert site.workers()[DATABASE_WORKER]["name"] == f"retired={DATABASE_WORKER}"
+    assert worker_of(site.next_id()) == DATABASE_WORKER - 1
+
+
+def test_migrating_back_returns_the_worker_id(site):
+    last = push_ahead(site, 18)
+    site.migrate("django_snowflake", "0001")
+    assert site.sql("SELECT * FROM pg_sequences WHERE sequencename ~ 'snowflake'") == []
+    site.configure(SNOWFLAKE={"WORKER_ID": DATABASE_WORKER})
+    assert site.value(DRAW) > last
+
+
+def test_flush_and_loaddata_leave_the_mark(site):
+    last = push_ahead(site, 18)
+    site.write("rows.json", '[{"model": "aardvark.event", "pk": 5, "fields": {"ref": 6}}]')
+    site.manage("flush", "--no-input")
+    site.manage("loaddata", "rows.json")
+    assert site.next_id() > last
+
+
+@pytest.mark.parametrize("target", ["touched by a save", "migrated"])
+def test_the_restore_procedure(site, farm, target):
+    """As docs/deployment.md gives it."""
+    key = site.value("print(Event.objects.create().pk)")
+    site.migrate(WORKER_POOL=(0, 511))  # So that a new database's sequence is another one.
+    last = push_ahead(site, 18)
+    copy = type(site)(farm.folder(), site.server)
+    if target == "migrated":
+        copy.migrate()
+    else:
+        assert copy.manage("shell", "-c", "Note.objects.create()", check=False).returncode
+    site.run_client("pg_dump", "--format=custom", f"--file={copy.folder}/dump")
+    options = ("--clean", "--if-exists", "--single-transaction", "--no-owner")
+    copy.run_client("pg_restore", *options, f"{copy.folder}/dump")
+    assert copy.migrate(WORKER_POOL=(0, 511)).stderr == ""
+    assert copy.sql("SELECT id FROM aardvark_event") == [(key,)]
+    assert worker_of(copy.next_id()) == 479 and copy.next_id() > last
+
+
+def test_a_data_only_restore(site, farm):
+    key = site.value("print(Event.objects.create().pk)")
+    last, copy = push_ahead(site, 18), type(site)(farm.folder(), site.server)
+    copy.migrate()
+    copy.sql("TRUNCATE django_snowflake_record, django_migrations")
+    site.run_client("pg_dump", "--format=custom", "--data-only", f"--file={copy.folder}/dump")
+    copy.run_client("pg_restore", "--single-transaction", f"{copy.folder}/dump")
+    assert copy.migrate().stderr == ""
+    assert copy.sql("SELECT id FROM aardvark_event") == [(key,)] and copy.next_id() > last
