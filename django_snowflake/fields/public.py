@@ -168,7 +168,7 @@ class PublicIDField(_Base):
         return [
             *self._check_field_name(),  # type: ignore[attr-defined]
             *(
-                checks.Error(text, hint=hint, obj=self, id=f"django_snowflake.{code}")
+                checks.Error(text, hint=hint, obj=self, id=code)
                 for code, text, hint in self._problems()
             ),
         ]
@@ -177,23 +177,25 @@ class PublicIDField(_Base):
         try:
             check_prefix(self.prefix)
         except InvalidArgument as error:
-            yield "E010", str(error), 'Give one such as "ord". The underscore after it is added.'
+            hint = 'Give one such as "ord". The underscore after it is added.'
+            yield "django_snowflake.E010", str(error), hint
         for other in _declared(self.model._meta.apps.get_models()):
             if other.prefix == self.prefix and other != self:
-                yield "E011", f"{other} has the prefix {self.prefix!r} too.", "Give each its own."
+                text = f"{other} has the prefix {self.prefix!r} too."
+                yield "django_snowflake.E011", text, "Give each field a prefix of its own."
         if not snowflake_behind(self._find_source()):
             yield (
-                "E012",
+                "django_snowflake.E012",
                 f"The source, {self.source!r}, is not a Snowflake field in this model's table.",
                 "Name one with source=. If it is a parent model's, declare the public ID there.",
             )
         if self.opaque:
             if not public_keys.has_extra():
-                yield "E013", public_keys.EXTRA_MISSING, public_keys.EXTRA_HINT
+                yield "django_snowflake.E013", public_keys.EXTRA_MISSING, public_keys.EXTRA_HINT
             if problem := public_keys.missing_keys():
-                yield "E014", problem, public_keys.KEY_HINT
+                yield "django_snowflake.E014", problem, public_keys.KEY_HINT
             elif problem := public_keys.weak_key():
-                yield "E015", problem, public_keys.KEY_HINT
+                yield "django_snowflake.E015", problem, public_keys.KEY_HINT
 
 
 def public_fields(model: type[models.Model]) -> list[PublicIDField]:
