@@ -3,7 +3,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.utils import flatten_fieldsets
 from django.core import checks
 from django.db import models
@@ -13,13 +13,14 @@ from django.utils.timezone import is_aware, localtime
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
-from ..exceptions import ConfigurationError, InvalidID
+from ..exceptions import ConfigurationError, InvalidID, RoundedID
+from ..fields.finding import AmbiguousID, find_id
 from ..fields.snowflake import snowflake_behind
-from ..ids.parsing import parse_pasted_id
 from ..runtime.api import decode
 from ..runtime.times import timestamp_of
 from .columns import PlainDigits, describe
 from .date_filter import SnowflakeDateFilter
+from .search import explain
 
 if TYPE_CHECKING:
     _Base = admin.ModelAdmin[Any]
@@ -27,6 +28,7 @@ else:
     _Base = object
 
 _FIX = "Correct snowflake_field, or remove SnowflakeAdminMixin."
+_ONLY_IDS = _("Searches by ID only. Paste an ID, or a link or a line of text that holds one.")
 
 
 class SnowflakeAdminMixin(_Base):
@@ -83,12 +85,25 @@ class SnowflakeAdminMixin(_Base):
         # Without any, the admin shows no search box.
         return super().get_search_fields(request) or [self._id_field.attname]
 
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        if not (changelist.search_help_text or super().get_search_fields(request)):
+            changelist.search_help_text = _ONLY_IDS
+        if changelist.query and not changelist.result_count and request.method == "GET":
+            try:
+                find_id(changelist.query)
+            except (AmbiguousID, RoundedID) as error:
+                self.message_user(request, explain(error), messages.WARNING, fail_silently=True)
+            except InvalidID:
+                pass
+        return changelist
+
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
         found, may_repeat = queryset.none() if search_term else queryset, False
         if super().get_search_fields(request):
             found, may_repeat = super().get_search_results(request, queryset, search_term)
         try:
-            wanted = parse_pasted_id(search_term)
+            wanted = find_id(search_term).id
         except InvalidID:
             return found, may_repeat
         for field in self.model._meta.concrete_fields:
@@ -125,9 +140,10 @@ class SnowflakeAdminMixin(_Base):
         return obj is not None and isinstance(self, admin.ModelAdmin)
 
     def _plain(self, names: Any) -> list[Any]:
-        editable = getattr(self, "list_editable", ())
+        editable, empty = getattr(self, "list_editable", ()), self.get_empty_value_display()
         return [
-            name if name in editable else PlainDigits.instead_of(self.model, name) for name in names
+            name if name in editable else PlainDigits.instead_of(self.model, name, empty)
+            for name in names
         ]
 
     @cached_property

@@ -13,29 +13,37 @@ from django.utils.translation import pgettext_lazy
 
 from ..conf import config
 from ..exceptions import InvalidID
-from ..forms import SnowflakeFormField
+from ..fields.finding import Found, find_id
 from ..ids.layout import PRESETS
 from ..runtime.api import decode
 from ..runtime.health import check_health
 from .columns import describe
+from .search import explain
 
 
 class _DecodeForm(forms.Form):
-    id = SnowflakeFormField(label=_("ID"))
+    id = forms.CharField(label=_("ID"))
     layout = forms.ChoiceField(
         label=pgettext_lazy("snowflake", "Layout"),
         choices=[("", _("This project's")), *((name, name) for name in PRESETS)],
         required=False,
     )
 
+    def clean_id(self) -> Found:
+        try:
+            return find_id(self.cleaned_data["id"])
+        except InvalidID as error:
+            raise forms.ValidationError(explain(error)) from None
+
     def decoded(self) -> str | None:
         if not self.is_valid():
             return None
         try:
-            return describe(decode(self.cleaned_data["id"], self.cleaned_data["layout"] or None))
+            decoded = decode(self.cleaned_data["id"].id, self.cleaned_data["layout"] or None)
         except InvalidID:
             self.add_error("id", _("This ID is too large for the layout."))
             return None
+        return describe(decoded, [(_("ID"), str(decoded.id))])
 
 
 class StatusAdmin(admin.ModelAdmin):  # type: ignore[type-arg]

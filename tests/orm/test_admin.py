@@ -185,3 +185,15 @@ def test_simplified_chinese(admin_client, author):
     chinese = {"headers": {"Accept-Language": "zh-hans"}}
     assert "创建时间" in admin_client.get(AUTHORS, **chinese).text
     assert "解码" in admin_client.get(STATUS, **chinese).text
+
+
+def test_a_box_that_takes_only_ids_says_so(admin_client, monkeypatch):
+    assert "Searches by ID only" in admin_client.get(AUTHORS).text
+    assert "Searches by ID only" not in admin_client.get("/admin/testapp/book/").text
+    monkeypatch.setattr(admin.site.get_model_admin(Author), "search_help_text", "Our own words")
+    assert "Our own words" in admin_client.get(AUTHORS).text
+
+
+def test_the_add_form_shows_a_dash_for_a_key_to_come(admin_client):
+    values = re.findall(r'class="readonly">([^<]*)<', admin_client.get(f"{AUTHORS}add/").text)
+    assert len(values) > 2 and set(values) == {"-"}
