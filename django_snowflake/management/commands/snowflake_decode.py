@@ -2,7 +2,7 @@ import io
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import datetime, time, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -10,13 +10,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from django.core.management.base import CommandError, CommandParser
 from django.utils.dateparse import parse_date, parse_datetime
 
-from ...exceptions import InvalidID
+from ...exceptions import InvalidID, RoundedID
+from ...fields.finding import AmbiguousID, find_id
 from ...ids.decoding import DecodedID
 from ...ids.layout import Layout
-from ...ids.parsing import brief, plain_digits
+from ...ids.parsing import brief
 from ...runtime.api import decode, id_range, resolve_layout
 from ..base import SnowflakeCommand
-from ..reading import Cell, read_arguments, read_cells, screen_for_rounding
+from ..reading import Cell, read_arguments, read_file, screen_for_rounding
 
 
 class Command(SnowflakeCommand):
@@ -26,8 +27,9 @@ class Command(SnowflakeCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
         add("ids", nargs="*", metavar="ID", help="default: read --file or standard input")
-        add("--file", help="a list of IDs, or a CSV export")
-        add("--column", help='its heading, or its number from 1 (default: the one headed "id")')
+        add("--file", help="a list of IDs or links, a CSV export, JSON or JSON Lines")
+        add("--column", help='a heading, a number from 1, or a JSON key (default: "id")')
+        add("--separator", help='between cells: one character, or "tab" (default: detected)')
         add("--encoding", help="of the file (default: detected)")
         add("--exact", action="store_true", help="accept IDs that look rounded")
         add("--layout", help="a preset's name, or a layout as JSON (default: the project's)")
@@ -66,7 +68,9 @@ class Command(SnowflakeCommand):
                 stream = cleanup.enter_context(open(options["file"], "rb"))  # noqa: SIM115
             except OSError as error:
                 raise CommandError(f"Cannot read {options['file']!r}: {error.strerror}.") from None
-        return read_cells(stream, options["column"], options["encoding"], self.stderr.write)
+        encoding, separator = _encoding(options["encoding"]), _separator(options["separator"])
+        cells = read_file(stream, options["column"], encoding, separator, self.stderr.write)
+        return cleanup.enter_context(closing(cells))
 
     def _decoded(self, cells: Iterable[Cell], layout: Layout) -> Iterator[DecodedID]:
         """Report each bad cell and go on. The last report is the command's own error."""
@@ -75,13 +79,23 @@ class Command(SnowflakeCommand):
             try:
                 if cell.fault:
                     raise InvalidID(cell.fault)
-                yield decode(plain_digits(cell.text), layout)
+                yield decode(find_id(cell.text).id, layout)
             except InvalidID as error:
                 if complaint:
                     self.stderr.write(complaint)
-                complaint = f"Line {cell.line}: {error}" if cell.line else str(error)
+                complaint = _complaint(cell, error)
         if complaint:
             raise CommandError(complaint)
+
+
+def _complaint(cell: Cell, error: InvalidID) -> str:
+    if not cell.place:
+        return str(error)
+    if isinstance(error, AmbiguousID):
+        return f"{cell.place}: {error} If they are in columns, pass --column and --separator."
+    if not (cell.text.isascii() or isinstance(error, RoundedID)):
+        return f"{cell.place}: {error} If that looks garbled, pass --encoding."
+    return f"{cell.place}: {error}"
 
 
 def _record(decoded: DecodedID, zone: tzinfo) -> dict[str, Any]:
@@ -115,6 +129,21 @@ def _layout(argument: str | None) -> Layout:
     except (ValueError, RecursionError) as error:
         raise CommandError(f"--layout is not valid JSON: {error}.") from None
     return resolve_layout(spec)
+
+
+def _encoding(name: str | None) -> str | None:
+    try:
+        b"0".decode(name or "ascii", "replace")
+    except (LookupError, ValueError):
+        raise CommandError(f"{brief(name)} is not an encoding. Try utf-8 or gbk.") from None
+    return name
+
+
+def _separator(argument: str | None) -> str | None:
+    separator = "\t" if argument in ("tab", "\\t") else argument
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n\0'):
+        raise CommandError(f'{brief(argument)} cannot separate cells. Give one such as ";" or tab.')
+    return separator
 
 
 def _zone(name: str | None) -> tzinfo:

@@ -1,6 +1,7 @@
-"""Finding IDs in what people have: lists, CSV exports, and the output of SQL shells."""
+"""Finding IDs in what people have: lists, exports, JSON, and the output of SQL shells."""
 
-from .cells import Cell, read_arguments, read_cells
+from .cells import Cell
+from .files import read_arguments, read_file
 from .rounding import screen_for_rounding
 
-__all__ = ["Cell", "read_arguments", "read_cells", "screen_for_rounding"]
+__all__ = ["Cell", "read_arguments", "read_file", "screen_for_rounding"]

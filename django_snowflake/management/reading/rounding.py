@@ -1,13 +1,13 @@
 """Noticing IDs that were rounded but still written out in full, as 1541815603606040000."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, islice
 
-from ...exceptions import InvalidArgument
-from ...ids.parsing import AVOID_ROUNDING, plain_digits
-from .cells import Cell
+from ...ids.mentions import bare_number, long_numbers, readable
+from ...ids.parsing import AVOID_ROUNDING, brief
+from .cells import Cell, Note
 
 _SAMPLE_CELLS = 200
 _SPREADSHEET_DIGITS = 15
@@ -16,17 +16,9 @@ _ENOUGH_TO_WARN = 12
 _ENOUGH_TO_REFUSE = 20
 
 
-def screen_for_rounding(cells: Iterator[Cell], warn: Callable[[str], None]) -> Iterator[Cell]:
+def screen_for_rounding(cells: Iterator[Cell], warn: Note) -> Iterator[Cell]:
     """A true ID can end in zeros, so one proves nothing. A column in which all do is refused."""
-    sample: list[Cell] = []
-    failure = None
-    try:
-        for cell in cells:
-            sample.append(cell)
-            if len(sample) == _SAMPLE_CELLS:
-                break
-    except InvalidArgument as error:
-        failure = error
+    sample = list(islice(cells, _SAMPLE_CELLS))
     odds = [bits for cell in sample if (bits := _odds_of_rounding(cell.text)) is not None]
     evidence = sum(odds) if all(odds) else 0
     if _ENOUGH_TO_WARN <= evidence < _ENOUGH_TO_REFUSE:
@@ -34,20 +26,18 @@ def screen_for_rounding(cells: Iterator[Cell], warn: Callable[[str], None]) -> I
     for cell in chain(sample, cells):
         if evidence >= _ENOUGH_TO_REFUSE and _odds_of_rounding(cell.text):
             fault = (
-                f"{cell.text!r} and the others were rounded by a spreadsheet or a float: digits "
-                f"were lost. {AVOID_ROUNDING} If they are right, pass --exact."
+                f"{brief(cell.text)} and the others were rounded by a spreadsheet or a float: "
+                f"digits were lost. {AVOID_ROUNDING} If they are right, pass --exact."
             )
             yield cell._replace(fault=fault)
         else:
             yield cell
-    if failure:
-        raise failure
 
 
 def _odds_of_rounding(text: str) -> float | None:
     """In bits; 0 if the number cannot have been rounded, None if it is too short to tell."""
-    digits = plain_digits(text)
-    if not (digits.isascii() and digits.isdigit() and _SPREADSHEET_DIGITS < len(digits) < 20):
+    digits = bare_number(text) or "".join(set(long_numbers(readable(text))))
+    if not (digits.isdigit() and _SPREADSHEET_DIGITS < len(digits) < 20):
         return None
     if not digits[_SPREADSHEET_DIGITS:].strip("0"):
         return (len(digits) - _SPREADSHEET_DIGITS) * math.log2(10)
