@@ -13,14 +13,14 @@ from django.utils.timezone import is_aware, localtime
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
-from ..exceptions import ConfigurationError, InvalidID, RoundedID
-from ..fields.finding import AmbiguousID, find_id
+from ..exceptions import ConfigurationError, InvalidID
+from ..fields.finding import Found, find_id
 from ..fields.snowflake import snowflake_behind
 from ..runtime.api import decode
 from ..runtime.times import timestamp_of
 from .columns import PlainDigits, describe
 from .date_filter import SnowflakeDateFilter
-from .search import explain
+from .search import why_not_found
 
 if TYPE_CHECKING:
     _Base = admin.ModelAdmin[Any]
@@ -88,14 +88,10 @@ class SnowflakeAdminMixin(_Base):
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
         if not (changelist.search_help_text or super().get_search_fields(request)):
-            changelist.search_help_text = _ONLY_IDS
-        if changelist.query and not changelist.result_count and request.method == "GET":
-            try:
-                find_id(changelist.query)
-            except (AmbiguousID, RoundedID) as error:
-                self.message_user(request, explain(error), messages.WARNING, fail_silently=True)
-            except InvalidID:
-                pass
+            changelist.search_help_text = str(_ONLY_IDS)
+        found_nothing = request.method == "GET" and not changelist.result_count
+        if found_nothing and (reason := why_not_found(changelist.query, self.model)):
+            self.message_user(request, reason, messages.WARNING, fail_silently=True)
         return changelist
 
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
@@ -103,12 +99,11 @@ class SnowflakeAdminMixin(_Base):
         if super().get_search_fields(request):
             found, may_repeat = super().get_search_results(request, queryset, search_term)
         try:
-            wanted = find_id(search_term).id
+            wanted = find_id(search_term)
         except InvalidID:
             return found, may_repeat
-        for field in self.model._meta.concrete_fields:
-            if field == self._id_field or (field.unique and snowflake_behind(field)):
-                found |= queryset.filter(**{field.attname: wanted})
+        for field in self._fields_that_may_hold(wanted):
+            found |= queryset.filter(**{field.attname: wanted.id})
         return found, may_repeat
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -134,6 +129,16 @@ class SnowflakeAdminMixin(_Base):
         return [
             (title, {**options, "fields": list(dict.fromkeys(map(shown, options["fields"])))})
             for title, options in fieldsets
+        ]
+
+    def _fields_that_may_hold(self, wanted: Found) -> list[Any]:
+        if wanted.field:
+            ours = issubclass(self.model, wanted.field.model)
+            return [wanted.field.source_field] if ours else []
+        return [
+            field
+            for field in self.model._meta.concrete_fields
+            if field == self._id_field or (field.unique and snowflake_behind(field))
         ]
 
     def _shows_parts(self, obj: Any) -> bool:

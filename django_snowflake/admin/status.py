@@ -15,7 +15,6 @@ from ..conf import config
 from ..exceptions import InvalidID
 from ..fields.finding import Found, find_id
 from ..ids.layout import PRESETS
-from ..runtime.api import decode
 from ..runtime.health import check_health
 from .columns import describe
 from .search import explain
@@ -38,12 +37,14 @@ class _DecodeForm(forms.Form):
     def decoded(self) -> str | None:
         if not self.is_valid():
             return None
+        found: Found = self.cleaned_data["id"]
         try:
-            decoded = decode(self.cleaned_data["id"].id, self.cleaned_data["layout"] or None)
+            decoded = found.decode(self.cleaned_data["layout"] or None)
         except InvalidID:
             self.add_error("id", _("This ID is too large for the layout."))
             return None
-        return describe(decoded, [(_("ID"), str(decoded.id))])
+        model = [(_("model"), found.field.model._meta.label)] if found.field else []
+        return describe(decoded, [*model, (_("ID"), str(found.id))])
 
 
 class StatusAdmin(admin.ModelAdmin):  # type: ignore[type-arg]

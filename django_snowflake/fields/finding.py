@@ -3,11 +3,20 @@
 What programs send goes through `parse_id`, which takes digits and nothing else.
 """
 
+import re
 from typing import NamedTuple
 
 from ..exceptions import InvalidID
+from ..ids.decoding import DecodedID
 from ..ids.mentions import MAX_TEXT, bare_number, is_long_number, long_numbers, readable
 from ..ids.parsing import brief, parse_id
+from ..ids.public import OpaqueFormat, PlainFormat
+from ..runtime.api import decode
+from .public import PublicIDField, find_public_id
+from .snowflake import snowflake_behind
+
+_WORD = re.compile(r"[A-Za-z]\w*", re.ASCII)
+_PUBLIC_DIGITS = (PlainFormat.digits, OpaqueFormat.digits)
 
 
 class AmbiguousID(InvalidID):
@@ -16,6 +25,13 @@ class AmbiguousID(InvalidID):
 
 class Found(NamedTuple):
     id: int
+    field: PublicIDField | None = None
+    """Whose public ID it was written as, if it was not a number."""
+
+    def decode(self, layout: object = None) -> DecodedID:
+        """A public ID names its field, which knows its own layout."""
+        source = snowflake_behind(self.field.source_field) if self.field else None
+        return decode(self.id, source.layout if source else layout)
 
 
 def find_id(text: str) -> Found:
@@ -25,7 +41,9 @@ def find_id(text: str) -> Found:
     if number := bare_number(text):
         return Found(parse_id(number))
     plain = readable(text)
-    found = {Found(parse_id(number)) for number in long_numbers(plain)}
+    found = _public_ids(plain)
+    numbers = set(map(parse_id, long_numbers(plain))) - {each.id for each in found}
+    found.update(map(Found, numbers))
     if len(found) > 1:
         raise AmbiguousID(f"{brief(text)} is ambiguous: it holds {len(found)} possible IDs.")
     if not found:
@@ -35,8 +53,20 @@ def find_id(text: str) -> Found:
 
 def is_id(text: str) -> bool:
     """Whether `text` is an ID and no more, and cannot be a count or an amount."""
-    return is_long_number(text)
+    return is_long_number(text) or _public_id(text.strip().strip("\"'")) is not None
 
 
 def mentions_id(text: str) -> bool:
-    return bool(long_numbers(readable(text)))
+    plain = readable(text)
+    return bool(long_numbers(plain) or _public_ids(plain))
+
+
+def _public_ids(text: str) -> set[Found]:
+    return set(filter(None, map(_public_id, _WORD.findall(text))))
+
+
+def _public_id(word: str) -> Found | None:
+    # Most words fail on their length, which spares a walk through every model.
+    if len(word.rpartition("_")[2]) in _PUBLIC_DIGITS and (found := find_public_id(word)):
+        return Found(found[1], found[0])
+    return None

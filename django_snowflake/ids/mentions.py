@@ -15,8 +15,9 @@ _LONG = (
 _LONG_ALONE = re.compile(rf"{_LONG}|[0-9]{{14,}},[0-9]+")
 # Not a part of a hash, of a mistyped ID or of a longer number.
 LONG_NUMBER = re.compile(rf"(?<![^\W_])(?<!\d\.)-?(?:{_LONG})(?![^\W_]|(?P=gap)\d)", re.ASCII)
-_NUMBER = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)?")
-_PUNCTUATION = " \t\r\n\0#,;()[]<>"
+# A comma between two long numbers is no decimal comma.
+_NUMBER = re.compile(r"(?![0-9]{14,},[0-9]{14})-?[0-9]+(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)?")
+_PUNCTUATION = " \t\r\n#,;()[]<>"
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 

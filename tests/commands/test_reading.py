@@ -65,7 +65,9 @@ SHAPES = {
     "spaces": f"of id\n{B} {A}\n{A} {B}\n",
     "heading of two words": f"Order ID\n{A}\n{B}\n",
     "other separators in the text": f"of,id,tags\n{B},{A},a;b|c\n{A},{B},你好\uff0c世界\n",
-    "stray quotes": f'name\tid\n"Big" Joe\t{A}\n"Bo\t{B}\n',
+    "stray quotes": f'name\tid\n"Big" Joe\t{A}\nBo "B\t{B}\n',
+    "padded quotes": f'name , id\n"Lee, Ann" , {A}\n"Bo" , {B}\n',
+    "a large cell": f'note,id\n"{"a," * 100_000}",{A}\nb,{B}\n',
     "a time beside": f"order,at\n{A},1656432460105\n{B},1656432460106\n",
     "links": f"https://shop.example/o/{A}/?a=1,2\nhttps://shop.example/?f=a,b&q=%22{B}%22\n",
     "links in a table": f"name,link\na,https://shop.example/{A}\nb,https://shop.example/{B}\n",
@@ -77,6 +79,8 @@ SHAPES = {
     "JSON links": json.dumps([f"https://shop.example/{each}/" for each in IDS]),
     "fixture": json.dumps([{"pk": each, "fields": {"of": A}} for each in IDS], indent=1),
     "JSON Lines": f'{{"of": {B}, "ID": {A}}}\n\n{{"ID": "{B}", "of": {A}}}\n',
+    "JSON under a comment": f'// exported 2024-02-08\n[\n{{"id": {A}}},\n{{"id": {B}}}\n]',
+    "links and empty rows": f"https://shop.example/{A},1\n,\nhttps://shop.example/{B},2\n,\n",
     "fenced JSON Lines": f'```json\n{{"id": {A}}}\n{{"id": {B}}}\n```\n',
     "aligned": f"name     id\n-------  --\nAnn Lee  {A}\nBo       {B}\n",
 }
@@ -116,7 +120,7 @@ def test_a_column_by_heading_or_number(decode, encoding, heading):
         (f"id,n\n{A},1\n", ["--column", "3"], "from 1 to 2"),
         (f"{A}\n", ["--encoding", "klingon"], "not an encoding"),
         pytest.param(workbook(), [], "Save it as CSV", id="workbook"),
-        pytest.param(gzip.compress(SHAPES["JSON"].encode(), mtime=0), [], "as CSV", id="gzip"),
+        pytest.param(gzip.compress(str(SHAPES).encode(), mtime=0), [], "as CSV", id="gzip"),
         (f"{A}\n", ["--encoding", "utf-16"], "Correct --encoding"),
         (f"{A}\n", ["--separator", "::"], "cannot separate"),
         ("a,b,c,d\n101,200,300,400\n", [], "--column 1 or 2 or 3 or 4"),
@@ -188,6 +192,12 @@ def test_bad_json_lines_are_reported_and_the_rest_decoded(decode):
     assert [line[:6] for line in outcome.err.splitlines()] == ["Line 2", "Line 3", "Line 4"]
 
 
+@pytest.mark.parametrize("missing", ["", "n/a", "#DIV/0!"])
+def test_a_first_row_without_its_id_is_not_the_heading(decode, missing):
+    outcome = decode(f"name,order,n\nAnn,{missing},3\nBo,{A},4\nCy,{B},5\n")
+    assert (outcome.ids, outcome.failed) == (IDS, True) and "Line 2:" in outcome.err
+
+
 def test_cells_are_never_joined(decode):
     assert decode("id,b,c,d\n101,200,300,400\n").ids == [101]
     assert decode("a,b,c,d,e\n101,200,300,400,500\n", "--column", "2").ids == [200]
@@ -232,7 +242,7 @@ def test_input_is_streamed(start, line):
     stream = Endless(start.encode(), line.encode())
     cells = list(itertools.islice(read_file(stream, None, None, None, print), 1, 10_001))
     assert len(cells) == 10_000 and all(str(A) in cell.text and not cell.fault for cell in cells)
-    assert stream.served < 10_000 * len(line) + 200_000
+    assert stream.served < 10_000 * len(line) + 1.2 * MAX_TEXT
 
 
 def test_an_endless_line_is_refused_at_once():

@@ -14,9 +14,10 @@ from django_snowflake.exceptions import InvalidID
 from django_snowflake.fields.finding import find_id
 from django_snowflake.forms import SnowflakeFormField
 from django_snowflake.ids.parsing import MAX_ID
+from tests.publicapp.models import Club, Gym, Member
 from tests.testapp.models import Author
 
-pytestmark = [pytest.mark.django_db, pytest.mark.usefixtures("fresh_store")]
+pytestmark = pytest.mark.django_db
 X, Y = 1541815603606036481, 1541815603610230787
 AUTHORS = "/admin/testapp/author/"
 STATUS = "/admin/django_snowflake/status/"
@@ -49,7 +50,11 @@ def search(client, text, url=AUTHORS):
 
 
 @pytest.fixture(autouse=True)
-def authors(fresh_store):
+def authors(fresh_store, settings):
+    settings.SNOWFLAKE = {
+        **fresh_store,
+        "PUBLIC_ID_KEYS": ["only-for-these-tests-0123456789-abcdef"],
+    }
     Author.objects.bulk_create(Author(pk=key) for key in (X, Y, 42))
 
 
@@ -73,6 +78,7 @@ def test_api_input_stays_strict(client, text):
     ("text", "on_the_page", "in_the_shell"),
     [
         (f"/customers/{Y}/orders/{X}/", "more than one ID", "2 possible IDs"),
+        (f"/orders/?ids={X},{Y}", "more than one ID", "2 possible IDs"),
         (f"moved {X} to 1.54182E+18", "were lost", "were lost"),
         ("1.54182E+18", "were lost", "were lost"),
         ("Order 1,54182E+18", "were lost", "were lost"),
@@ -107,7 +113,8 @@ def test_text_past_the_limit_is_refused():
         find_id(f"{X} " + "a" * 1_000_000)
 
 
-def test_a_list_as_one_argument():
+def test_a_list_as_one_argument(admin_client):
+    assert "more than one ID" in search(admin_client, f"{X},{Y}")[1]
     assert [each["id"] for each in command(f'["{X}", "{Y}"]')] == [str(X), str(Y)]
 
 
@@ -117,3 +124,72 @@ words = st.text(st.characters(exclude_categories=["N", "C"], exclude_characters=
 @given(words, st.integers(10**13, MAX_ID), words)
 def test_any_words_around_an_id(before, key, after):
     assert find_id(f"{before} {key} {after}").id == key
+
+
+@pytest.fixture
+def member():
+    Club.objects.create(pk=Y, badge=X)
+    return Member.objects.create(pk=X, club=Gym.objects.create(pk=X))
+
+
+def test_the_list_shows_and_sorts_public_ids(admin_client, member):
+    page = admin_client.get("/admin/publicapp/member/").text
+    assert f">{member.public_id}</a>" in page and member.club.public_id in page
+    for order, keys in (("1", [X, Y]), ("-1", [Y, X])):
+        changelist = admin_client.get("/admin/publicapp/club/", {"o": order}).context["cl"]
+        assert [row.pk for row in changelist.result_list] == keys
+    assert member.club.public_id in admin_client.get(f"/admin/publicapp/club/{X}/change/").text
+    assert ">None<" not in admin_client.get("/admin/publicapp/club/add/").text
+
+
+def test_search_by_public_id(admin_client, member):
+    def found(model, text):
+        return search(admin_client, text, f"/admin/publicapp/{model}/")[0]
+
+    for text in (member.public_id.upper(), f"See https://shop.example/m/{member.public_id}/."):
+        assert found("member", text) == [X]
+    club = member.club.public_id
+    assert found("club", club) == found("gym", club) == found("society", club) == [X]
+    assert found("member", club) == [X]  # Through search_fields.
+    assert found("club", Club.objects.get(pk=Y).badge_id) == [Y]
+
+
+def test_another_models_public_id_finds_nothing_and_says_why(admin_client, member):
+    rows, page = search(admin_client, member.public_id, "/admin/publicapp/club/")
+    assert rows == [] and "belongs to members" in page
+
+
+@pytest.mark.parametrize("model", [Member, Club])
+def test_a_public_id_decodes_to_its_model_key_and_time(admin_client, member, model):
+    text, label = model.objects.get(pk=X).public_id, model._meta.label
+    assert command(text) == command(f"{text} (key {X})") == [{**command(str(X))[0], "model": label}]
+    page = admin_client.get(STATUS, {"id": text, "layout": "discord"}).text
+    assert f"<strong>{label}</strong> · ID <strong>{X}</strong>" in page and "16:07:40.105" in page
+    with pytest.raises(CommandError, match="2 possible IDs"):
+        command(f"{text} or {Y}")
+    with pytest.raises(CommandError, match="not an ID"):
+        command(text[:-1])
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "{0}\n{1}\n",
+        "{0}, {1}",
+        "n;who\n1;{0}\n2;{1}\n",
+        '["{0}", "{1}"]',
+        '{{"n": 1, "who": "{0}"}}\n{{"n": 2, "who": "{1}"}}\n',
+        "https://shop.example/{0}\nhttps://shop.example/?id={1}\n",
+    ],
+)
+def test_public_ids_in_a_file(member, tmp_path, shape):
+    (tmp_path / "ids").write_text(shape.format(member.public_id, member.club.public_id))
+    models = [each["model"] for each in command("--file", str(tmp_path / "ids"))]
+    assert models == ["publicapp.Member", "publicapp.Club"]
+
+
+def test_the_table_gains_a_column_for_the_model(member):
+    out = io.StringIO()
+    call_command("snowflake_decode", str(Y), member.public_id, stdout=out)
+    ends = [line.split()[-1] for line in out.getvalue().splitlines()]
+    assert ends == ["degraded", "no", "model", "publicapp.Member"]

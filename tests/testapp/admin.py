@@ -1,6 +1,7 @@
 from django.contrib import admin
 
 from django_snowflake.admin import SnowflakeAdminMixin, SnowflakeDateFilter
+from tests.publicapp.models import Club, Gym, Member, Society
 
 from .models import Author, Book, Message, Poet, Profile
 
@@ -38,3 +39,15 @@ class MessageAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
 @admin.register(Poet, Profile)
 class DefaultAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
     pass
+
+
+@admin.register(Club, Gym, Society)
+class ClubAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
+    list_display = ["public_id", "badge_id"]
+    readonly_fields = ["public_id"]
+
+
+@admin.register(Member)
+class MemberAdmin(SnowflakeAdminMixin, admin.ModelAdmin):
+    list_display = ["public_id", "club__public_id"]
+    search_fields = ["name", "club__public_id"]

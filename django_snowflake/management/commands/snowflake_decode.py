@@ -11,13 +11,14 @@ from django.core.management.base import CommandError, CommandParser
 from django.utils.dateparse import parse_date, parse_datetime
 
 from ...exceptions import InvalidID, RoundedID
-from ...fields.finding import AmbiguousID, find_id
-from ...ids.decoding import DecodedID
+from ...fields.finding import AmbiguousID, Found, find_id
 from ...ids.layout import Layout
 from ...ids.parsing import brief
-from ...runtime.api import decode, id_range, resolve_layout
+from ...runtime.api import id_range, resolve_layout
 from ..base import SnowflakeCommand
 from ..reading import Cell, read_arguments, read_file, screen_for_rounding
+
+_Record = dict[str, Any]
 
 
 class Command(SnowflakeCommand):
@@ -53,7 +54,7 @@ class Command(SnowflakeCommand):
             cells = self._cells(options, cleanup)
             if not options["exact"]:
                 cells = screen_for_rounding(cells, self.stderr.write)
-            records = (_record(decoded, zone) for decoded in self._decoded(cells, layout))
+            records = self._records(cells, layout, zone)
             for line in map(json.dumps, records) if options["json"] else _table(records):
                 self.stdout.write(line)
 
@@ -72,14 +73,14 @@ class Command(SnowflakeCommand):
         cells = read_file(stream, options["column"], encoding, separator, self.stderr.write)
         return cleanup.enter_context(closing(cells))
 
-    def _decoded(self, cells: Iterable[Cell], layout: Layout) -> Iterator[DecodedID]:
+    def _records(self, cells: Iterable[Cell], layout: Layout, zone: tzinfo) -> Iterator[_Record]:
         """Report each bad cell and go on. The last report is the command's own error."""
         complaint = None
         for cell in cells:
             try:
                 if cell.fault:
                     raise InvalidID(cell.fault)
-                yield decode(find_id(cell.text).id, layout)
+                yield _record(find_id(cell.text), layout, zone)
             except InvalidID as error:
                 if complaint:
                     self.stderr.write(complaint)
@@ -89,16 +90,20 @@ class Command(SnowflakeCommand):
 
 
 def _complaint(cell: Cell, error: InvalidID) -> str:
+    """For a cell of a file, with the flags to pass in case the file was misread."""
     if not cell.place:
         return str(error)
-    if isinstance(error, AmbiguousID):
-        return f"{cell.place}: {error} If they are in columns, pass --column and --separator."
-    if not (cell.text.isascii() or isinstance(error, RoundedID)):
-        return f"{cell.place}: {error} If that looks garbled, pass --encoding."
-    return f"{cell.place}: {error}"
+    advice = ""
+    if not (cell.fault or isinstance(error, RoundedID)):
+        if isinstance(error, AmbiguousID) or any(each in cell.text for each in ",;|\t"):
+            advice += " If it has columns, pass --separator and --column."
+        if not cell.text.isascii():
+            advice += " If it looks garbled, pass --encoding."
+    return f"{cell.place}: {error}{advice}"
 
 
-def _record(decoded: DecodedID, zone: tzinfo) -> dict[str, Any]:
+def _record(found: Found, layout: Layout, zone: tzinfo) -> _Record:
+    decoded = found.decode(layout)
     timestamp = decoded.timestamp.astimezone(zone).isoformat(timespec="milliseconds")
     return {
         "id": str(decoded.id),
@@ -106,14 +111,16 @@ def _record(decoded: DecodedID, zone: tzinfo) -> dict[str, Any]:
         "unix_ms": decoded.unix_ms if decoded.dated else None,
         **{name: value for name, value in decoded.parts.items() if name != "time"},
         "degraded": decoded.degraded,
+        **({"model": found.field.model._meta.label} if found.field else {}),
     }
 
 
-def _table(records: Iterable[dict[str, Any]]) -> Iterator[str]:
-    """Widths are fixed, so that rows can be printed as they come."""
-    widths: list[int] = []
+def _table(records: Iterable[_Record]) -> Iterator[str]:
+    """Widths are fixed, so that rows can be printed as they come. New columns get a heading."""
+    names: list[str] = []
     for record in records:
-        if not widths:
+        if names != list(record):
+            names = list(record)
             widths = [{"id": 19, "timestamp": 29, "unix_ms": 13}.get(name, 8) for name in record]
             widths = [max(width, len(name)) for width, name in zip(widths, record, strict=True)]
             yield "  ".join(map(str.ljust, record, widths)).rstrip()

@@ -1,10 +1,10 @@
 """From bytes to lines, and from the first lines to the kind of file."""
 
+import csv
 import io
 import re
 from collections.abc import Generator, Iterable, Iterator
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import chardet
@@ -17,13 +17,12 @@ from .documents import MAX_JSON, read_json
 from .tables import read_table
 
 _SAMPLE_BYTES = 65_536
-_SAMPLE_LINES = 200
 _NOT_TEXT = "This is not plain text. Save it as CSV first, or name its encoding with --encoding."
 _JSON = re.compile(r'\[?\s*\{\s*"|\[\s*(["[\]]|[0-9]+\s*,)')
 _LIST_ITEM = re.compile(r"\"[^\"]*\"|[^\s,;()[\]]+")
-# Rules and totals that SQL shells draw, Excel's separator hint, code fences and comments.
+# Rules and totals that SQL shells draw, empty rows, code fences, comments and Excel's hint.
 _DECORATION = re.compile(
-    r"(?=.*[-=\u2500-\u257f]{2})[-+|=: \u2500-\u257f]+|\x1a|```\w*|// [^0-9]*"
+    r"(?=.*[-=\u2500-\u257f]{2})[-+|=: \u2500-\u257f]+|[,;|\s\x1a]+|```\w*|// .*"
     r"|\(?[0-9]+ rows?( in set| affected)?\)?( \(.*\))?|\"?sep=.\"?",
     re.IGNORECASE,
 )
@@ -41,12 +40,13 @@ def read_file(
 ) -> Generator[Cell, None, None]:
     """Stream the cells that should hold IDs. A fault that ends the reading is the last cell."""
     buffered = io.BufferedReader(stream, _SAMPLE_BYTES)
+    usual_limit = csv.field_size_limit(MAX_TEXT)
     try:
         head = buffered.peek()
         if not (encoding := encoding or chardet.detect(head)["encoding"]):
             raise InvalidArgument(_NOT_TEXT)
         opening = io.StringIO(head.decode(encoding, "replace"), newline=None)
-        sample = list(islice(_content(opening, MAX_TEXT), _SAMPLE_LINES))
+        sample = list(_content(opening, MAX_TEXT))
         start = "".join(sample).strip()
         text = io.TextIOWrapper(buffered, encoding, errors="replace")
         lines = _content(text, MAX_JSON if start.startswith(("[", "{")) else MAX_TEXT)
@@ -62,6 +62,7 @@ def read_file(
     except UnicodeError as error:
         yield Cell(None, "", f"The input is not in that encoding: {error}. Correct --encoding.")
     finally:
+        csv.field_size_limit(usual_limit)
         buffered.detach()
 
 
@@ -72,8 +73,8 @@ def _content(text: io.TextIOBase, limit: int) -> Iterator[str]:
             raise InvalidArgument(
                 f"Line {number} is longer than {limit:,} characters. Put one ID on each line."
             )
-        # Joined files have a byte-order mark at each seam, and some shells draw their bars.
-        line = line.lstrip("\ufeff").replace("\u2502", "|")
+        # Joined files have a byte-order mark at each seam. Shells draw bars, and pad with NULs.
+        line = line.lstrip("\ufeff").replace("\u2502", "|").replace("\0", " ")
         yield "\n" if _DECORATION.fullmatch(line.strip()) else line
 
 

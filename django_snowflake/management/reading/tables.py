@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice, takewhile, tee
 
 from ...exceptions import InvalidArgument
@@ -19,12 +20,12 @@ _Row = tuple[int, list[str]]
 def read_table(
     sample: list[str], lines: Iterator[str], column: str | None, separator: str | None, note: Note
 ) -> Iterator[Cell]:
-    name = None if column and column.isdecimal() else fold(column or "id")
+    name = fold(column or "id")
     separator = separator or _sniff(sample, name)
     rows = list(_rows(sample, separator))
     # A title such as "ID export" comes before the real heading.
     above = takewhile(lambda row: not any(map(is_id, row[1])), rows)
-    naming = [row for row in above if name in map(fold, row[1])]
+    naming = [row for row in above if name in map(fold, row[1]) and not name.isdecimal()]
     if naming:
         found = [index for index, cell in enumerate(naming[-1][1]) if fold(cell) == name]
     else:
@@ -49,7 +50,7 @@ def read_table(
             yield Cell(f"Line {line}", text, fault)
 
 
-def _sniff(sample: list[str], name: str | None) -> str:
+def _sniff(sample: list[str], name: str) -> str:
     """`csv` is shown only the heading, since a title or a note would mislead it."""
     table = [line for line in sample if _GAP.search(LONG_NUMBER.sub("0", line))] or [""]
     above = list(takewhile(lambda line: not any(map(is_id, _GAP.split(line))), table))
@@ -78,16 +79,17 @@ def _aligned(line: str) -> list[str]:
 
 def _delimited(lines: Iterable[str], separator: str) -> Iterator[_Row]:
     lines, again = tee(lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    split = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    reader = split(lines, strict=True)
     while True:
         done = reader.line_num
         try:
             rows = list(islice(reader, 1))
-        except csv.Error:  # A stray quote is only text, and must not swallow the lines after it.
+        except csv.Error:  # A stray quote must not swallow the lines after it.
             rows = []
         if not (taken := list(islice(again, reader.line_num - done))):
             return
-        yield from enumerate(rows or [line.split(separator) for line in taken], done + 1)
+        yield from enumerate(rows or [next(split([line])) for line in taken], done + 1)
 
 
 def _may_be_shifted(cells: list[str], index: int) -> bool:
@@ -120,7 +122,12 @@ def _row_above_ids(rows: list[_Row], index: int) -> _Row:
         text = _cell(cells, index)
         digits = sum(map(str.isdigit, text))
         if bare_number(text) or mentions_id(text) or digits > max(8, 0.8 * len(text)):
-            return rows[position - 1] if position else (0, [])
+            above = [(0, []), *rows[:position]]
+            # A row with other numbers in it is data that lacks its ID.
+            words = [
+                r for r in above if len(r[1]) == len(cells) and not any(map(bare_number, r[1]))
+            ]
+            return (words or above)[-1]
     return 0, []
 
 
