@@ -4,7 +4,7 @@ from datetime import datetime, timezone
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import Permission
-from shop.models import Order
+from shop.models import Customer, Order
 
 from django_snowflake import next_value
 from django_snowflake.admin import SnowflakeAdminMixin
@@ -109,7 +109,8 @@ def test_a_view_only_user_sees_no_grouping(client, django_user_model):
 
 
 def test_saving_with_an_inline(admin_client):
-    form = {"customer": "c", "lines-TOTAL_FORMS": 1, "lines-INITIAL_FORMS": 0}
+    customer = Customer.objects.create(name="c")
+    form = {"customer": customer.pk, "lines-TOTAL_FORMS": 1, "lines-INITIAL_FORMS": 0}
     form |= {"lines-0-product": "tea", "lines-0-quantity": 2}
     assert admin_client.post("/admin/shop/order/add/", form).status_code == 302
     order = Order.objects.get()
