@@ -3,7 +3,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.admin.utils import flatten_fieldsets
 from django.core import checks
 from django.db import models
@@ -14,12 +14,13 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
 from ..exceptions import ConfigurationError, InvalidID
+from ..fields.finding import Found, find_id
 from ..fields.snowflake import snowflake_behind
-from ..ids.parsing import parse_pasted_id
 from ..runtime.api import decode
 from ..runtime.times import timestamp_of
 from .columns import PlainDigits, describe
 from .date_filter import SnowflakeDateFilter
+from .search import why_not_found
 
 if TYPE_CHECKING:
     _Base = admin.ModelAdmin[Any]
@@ -27,6 +28,7 @@ else:
     _Base = object
 
 _FIX = "Correct snowflake_field, or remove SnowflakeAdminMixin."
+_ONLY_IDS = _("Searches by ID only. Paste an ID, or a link or a line of text that holds one.")
 
 
 class SnowflakeAdminMixin(_Base):
@@ -83,17 +85,25 @@ class SnowflakeAdminMixin(_Base):
         # Without any, the admin shows no search box.
         return super().get_search_fields(request) or [self._id_field.attname]
 
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        if not (changelist.search_help_text or super().get_search_fields(request)):
+            changelist.search_help_text = str(_ONLY_IDS)
+        found_nothing = request.method == "GET" and not changelist.result_count
+        if found_nothing and (reason := why_not_found(changelist.query, self.model)):
+            self.message_user(request, reason, messages.WARNING, fail_silently=True)
+        return changelist
+
     def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
         found, may_repeat = queryset.none() if search_term else queryset, False
         if super().get_search_fields(request):
             found, may_repeat = super().get_search_results(request, queryset, search_term)
         try:
-            wanted = parse_pasted_id(search_term)
+            wanted = find_id(search_term)
         except InvalidID:
             return found, may_repeat
-        for field in self.model._meta.concrete_fields:
-            if field == self._id_field or (field.unique and snowflake_behind(field)):
-                found |= queryset.filter(**{field.attname: wanted})
+        for field in self._fields_that_may_hold(wanted):
+            found |= queryset.filter(**{field.attname: wanted.id})
         return found, may_repeat
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -121,13 +131,24 @@ class SnowflakeAdminMixin(_Base):
             for title, options in fieldsets
         ]
 
+    def _fields_that_may_hold(self, wanted: Found) -> list[Any]:
+        if wanted.field:
+            ours = issubclass(self.model, wanted.field.model)
+            return [wanted.field.source_field] if ours else []
+        return [
+            field
+            for field in self.model._meta.concrete_fields
+            if field == self._id_field or (field.unique and snowflake_behind(field))
+        ]
+
     def _shows_parts(self, obj: Any) -> bool:
         return obj is not None and isinstance(self, admin.ModelAdmin)
 
     def _plain(self, names: Any) -> list[Any]:
-        editable = getattr(self, "list_editable", ())
+        editable, empty = getattr(self, "list_editable", ()), self.get_empty_value_display()
         return [
-            name if name in editable else PlainDigits.instead_of(self.model, name) for name in names
+            name if name in editable else PlainDigits.instead_of(self.model, name, empty)
+            for name in names
         ]
 
     @cached_property

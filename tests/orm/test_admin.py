@@ -4,7 +4,7 @@ from datetime import datetime, timezone
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import Permission
-from shop.models import Order
+from shop.models import Customer, Order
 
 from django_snowflake import next_value
 from django_snowflake.admin import SnowflakeAdminMixin
@@ -109,7 +109,8 @@ def test_a_view_only_user_sees_no_grouping(client, django_user_model):
 
 
 def test_saving_with_an_inline(admin_client):
-    form = {"customer": "c", "lines-TOTAL_FORMS": 1, "lines-INITIAL_FORMS": 0}
+    customer = Customer.objects.create(name="c")
+    form = {"customer": customer.pk, "lines-TOTAL_FORMS": 1, "lines-INITIAL_FORMS": 0}
     form |= {"lines-0-product": "tea", "lines-0-quantity": 2}
     assert admin_client.post("/admin/shop/order/add/", form).status_code == 302
     order = Order.objects.get()
@@ -185,3 +186,15 @@ def test_simplified_chinese(admin_client, author):
     chinese = {"headers": {"Accept-Language": "zh-hans"}}
     assert "创建时间" in admin_client.get(AUTHORS, **chinese).text
     assert "解码" in admin_client.get(STATUS, **chinese).text
+
+
+def test_a_box_that_takes_only_ids_says_so(admin_client, monkeypatch):
+    assert "Searches by ID only" in admin_client.get(AUTHORS).text
+    assert "Searches by ID only" not in admin_client.get("/admin/testapp/book/").text
+    monkeypatch.setattr(admin.site.get_model_admin(Author), "search_help_text", "Our own words")
+    assert "Our own words" in admin_client.get(AUTHORS).text
+
+
+def test_the_add_form_shows_a_dash_for_a_key_to_come(admin_client):
+    values = re.findall(r'class="readonly">([^<]*)<', admin_client.get(f"{AUTHORS}add/").text)
+    assert len(values) > 2 and set(values) == {"-"}
