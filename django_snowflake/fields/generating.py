@@ -13,6 +13,7 @@ from .exact import ExactMixin, Gives, Takes
 from .pending import Pending, ReadOnce
 
 _ABSENT = object()
+_STAND_INS = (Pending, ReadOnce)
 
 
 class GeneratingMixin(ExactMixin[Takes, Gives]):
@@ -36,13 +37,13 @@ class GeneratingMixin(ExactMixin[Takes, Gives]):
         """
         name, empty = self.attname, []
         for row in rows:
-            if (given := getattr(row, name)) is None or type(given) is Pending:
+            if (given := getattr(row, name)) is None or type(given) in _STAND_INS:
                 empty.append(row)
             else:
                 self.step_over(given)
         if empty:
             for row, value in zip(empty, self.new_values(len(empty), using), strict=True):
-                if (pending := getattr(row, name)) is not None:
+                if type(pending := getattr(row, name)) is Pending:
                     pending.value = value
                 setattr(row, name, value)
         return empty
@@ -63,7 +64,7 @@ class GeneratingMixin(ExactMixin[Takes, Gives]):
             if raw:
                 return not self.null  # A fixture's null is meant.
             return is_new or getattr(row._state, self._doubted, _ABSENT) is None
-        if type(value) is Pending:
+        if type(value) in _STAND_INS:
             return True
         # After a bulk_create that failed, the value is still no row's.
         return row._state.adding and value == getattr(row._state, self._doubted, None)

@@ -102,6 +102,19 @@ def test_objects_that_a_failed_call_never_reached():
     assert list(Review.objects.order_by("pk")) == rows[2:]
 
 
+def test_one_object_twice_is_a_collision():
+    with pytest.raises(IntegrityError):
+        Label.objects.bulk_create([Label()] * 2)
+
+
+def test_a_save_after_a_batch_with_a_bad_key():
+    rows = [Label(), Label(pk="abc"), Label()]
+    with pytest.raises(ValueError, match="expected a number"), transaction.atomic():
+        Label.objects.bulk_create(rows, ignore_conflicts=True)
+    rows[2].save()
+    assert Label.objects.get().pk == rows[2].pk
+
+
 def test_a_library_that_writes_its_own_insert():
     review, field = Review(), Review._meta.get_field("reference")
     value = field.get_db_prep_save(field.pre_save(review, add=True), connection)

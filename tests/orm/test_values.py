@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy
 import pytest
 from django.core.exceptions import ValidationError
-from django.db import connection, transaction
-from django.db.models import Max
+from django.db import OperationalError, connection, transaction
+from django.db.models import Max, Sum
 from rest_framework import serializers
 
 from django_snowflake.exceptions import InvalidID, RoundedID
@@ -102,6 +102,15 @@ def test_a_value_that_would_change_is_not_stored(value):
         Message(discord_id=value).full_clean()
     with pytest.raises(InvalidID), transaction.atomic():
         Message.objects.create(discord_id=value)
+
+
+def test_a_sum_of_keys_overflows_on_sqlite_only():
+    keys = [Review.objects.create(pk=X + n).pk for n in range(6)]
+    if connection.vendor == "sqlite":
+        with pytest.raises(OperationalError, match="overflow"):
+            Review.objects.aggregate(Sum("id"))
+    else:
+        assert Review.objects.aggregate(total=Sum("id"))["total"] == sum(keys)
 
 
 def test_a_negative_id_does_not_validate():
