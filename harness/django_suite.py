@@ -51,7 +51,8 @@ def run(farm: Farm, options: argparse.Namespace, key: str, labels: list[str]) ->
     if not (ran := re.search(r"^Ran \d+ tests?", report, re.M)):
         raise SystemExit(report)
     problems = {test: _cause(trace) for test, trace in _PROBLEM.findall(report)}
-    print(f"{key}: {ran[0]}, of which {len(problems)} failed", flush=True)
+    verdict = re.findall(r"^(?:OK|FAILED)\b.*", report, re.M)[-1]
+    print(f"{key}: {ran[0]}, {verdict}", flush=True)
     return problems
 
 
