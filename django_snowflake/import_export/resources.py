@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from django.core.exceptions import FieldDoesNotExist, ValidationError
@@ -30,7 +31,7 @@ class _IDWidget(widgets.Widget):  # type: ignore[misc]
 class SnowflakeResourceMixin(_Base):  # type: ignore[misc]
     """Goes before `ModelResource`, or any subclass of it, in a resource's bases."""
 
-    _columns_of: object = None
+    _columns: list[tuple[Any, IDColumn]] | None = None
 
     @classmethod
     def widget_from_django_field(cls, f: Any, *args: Any, **kwargs: Any) -> Any:
@@ -47,15 +48,21 @@ class SnowflakeResourceMixin(_Base):  # type: ignore[misc]
         return str(value) if needs_text else value
 
     def import_data(self, dataset: Any, *args: Any, **kwargs: Any) -> Any:
-        """A key column headed `ID` would be ignored, and every row imported a second time."""
+        # A key column headed "ID" would be ignored, and every row imported a second time.
         names = [field.column_name for field in self.get_import_fields()]
         missing = {_folded(name): name for name in names if name not in (dataset.headers or ())}
         if dataset.headers:
             dataset.headers = [missing.get(_folded(name), name) for name in dataset.headers]
+        self._columns = None
         return super().import_data(dataset, *args, **kwargs)
 
+    def before_import(self, dataset: Any, **kwargs: Any) -> None:
+        super().before_import(dataset, **kwargs)
+        if not dataset.headers:  # A workbook whose first row is empty.
+            dataset.headers = [""] * dataset.width
+
     def import_row(self, row: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        """An empty row has no key, so it would be imported as a new one."""
+        # An empty row has no key, so it would be imported as a new one.
         if not all(map(is_blank, row.values())):
             return super().import_row(row, *args, **kwargs)
         result = self.get_row_result_class()()
@@ -63,7 +70,7 @@ class SnowflakeResourceMixin(_Base):  # type: ignore[misc]
         return result
 
     def get_or_init_instance(self, instance_loader: Any, row: dict[str, Any]) -> Any:
-        """Comes after `before_import_row`, and before any cell is used."""
+        # This hook comes after a project's before_import_row, and before any cell is used.
         names = [field.column_name for field in self.get_import_fields()]
         if row.keys().isdisjoint(names):
             raise ValidationError(
@@ -85,13 +92,12 @@ class SnowflakeResourceMixin(_Base):  # type: ignore[misc]
 
     def _id_columns(self, dataset: Any) -> list[tuple[Any, IDColumn]]:
         """Made once for each import."""
-        if self._columns_of is not dataset:
-            self._columns_of, self._columns = dataset, []
+        if self._columns is None:
+            self._columns = []
             keys = [self.fields.get(name) for name in self.get_import_id_fields()]
             for field in self.get_import_fields():
                 if (not field.readonly or field in keys) and (ids := self._ids_in(field)):
-                    name = field.column_name
-                    cells = dataset[name] if name in dataset.headers else []
+                    cells = _cells_under(field.column_name, dataset)
                     separator = getattr(field.widget, "separator", None)
                     self._columns.append((field, IDColumn(ids, cells, separator, field in keys)))
         return self._columns
@@ -108,6 +114,12 @@ class SnowflakeResourceMixin(_Base):  # type: ignore[misc]
 
 class SnowflakeModelResource(SnowflakeResourceMixin, resources.ModelResource):  # type: ignore[misc]
     """Writes every ID as text, and refuses a row in which one is bad or rounded."""
+
+
+def _cells_under(heading: str, dataset: Any) -> Iterator[object]:
+    # Not dataset[heading], which fails on a workbook's empty row.
+    for row in dataset or ():
+        yield dict(zip(dataset.headers, row, strict=False)).get(heading)
 
 
 def _field_at(model: Any, path: str) -> object:

@@ -162,6 +162,17 @@ def test_a_file_without_its_headings_imports_nothing(text):
     assert Book.objects.count() == 3
 
 
+def test_a_workbook_with_an_empty_row():
+    def imported(*rows):
+        dataset = Dataset()
+        dataset.headers = rows[0]
+        dataset.extend(rows[1:])
+        return BookResource().import_data(dataset)
+
+    assert imported(["id"], [str(FAR)], [], [str(BOOK)]).totals["new"] == 1
+    assert refused(imported([], ["id"], [str(BOOK)])) == [1, 2]
+
+
 def export_from(admin_client, file_format):
     boxes = {f"bookresource_{name}": "on" for name in BookResource.fields}
     form = {"resource": 0, "format": DEFAULT_FORMATS.index(file_format), **boxes}
