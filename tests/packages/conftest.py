@@ -1,6 +1,10 @@
+from functools import partial
+
 import pytest
 
 from tests.integration.conftest import launch, serve  # noqa: F401
+
+from .trials import Trial
 
 
 @pytest.fixture
@@ -21,3 +25,9 @@ def ask(client, stocked, request):
         return response.json()
 
     return ask
+
+
+@pytest.fixture
+def trial(tmp_path, farm):
+    """On PostgreSQL, since SQLite would let any key into any column."""
+    return partial(Trial, tmp_path, farm.database("postgresql"))
