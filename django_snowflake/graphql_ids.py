@@ -4,8 +4,6 @@ from typing import Any
 
 from graphql import GraphQLError, GraphQLID
 
-from .ids.parsing import AVOID_ROUNDING
-
 # graphql-core 3.3 renamed the hook.
 _HOOK = "coerce_input_value" if hasattr(GraphQLID, "coerce_input_value") else "parse_value"
 _read_id = getattr(GraphQLID, _HOOK)
@@ -20,5 +18,5 @@ def refuse_rounded_ids() -> None:
 
 def _read_exact_id(value: Any) -> Any:
     if isinstance(value, float) and abs(value) >= 2**53:
-        raise GraphQLError(f"{value!r} is a float, so digits may have been lost. {AVOID_ROUNDING}")
+        raise GraphQLError(f"{value!r} is a float, so digits may have been lost. Send a string.")
     return _read_id(value)

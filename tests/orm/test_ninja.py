@@ -89,7 +89,7 @@ def test_a_bad_id_is_a_validation_error(client, bad):
 
 
 def test_nested_schemas(author):
-    book = Book.objects.create(author=author, profile=author.profile)
+    book = Book.objects.create(author=author, editor=author, profile=author.profile)
     book.fans.add(author)
     dumped = create_schema(Book, depth=1).from_orm(book).model_dump_json()
     numbers = []
