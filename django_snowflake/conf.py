@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any, get_args
 
 from django.conf import settings
+from django.views.debug import SafeExceptionReporterFilter
 
 from .core.context import Options, Policy
 from .core.counters import Steps, check_tag
@@ -55,8 +56,7 @@ class Config:
 
 @cache
 def config() -> Config:
-    conceal_passwords()
-    given = _mapping("SNOWFLAKE", getattr(settings, "SNOWFLAKE", {}), DEFAULTS)
+    given = _mapping("SNOWFLAKE", _concealed(getattr(settings, "SNOWFLAKE", {})), DEFAULTS)
     values = {**DEFAULTS, **given}
     with _blaming("LAYOUT"):
         layout = Layout.parse(values["LAYOUT"])
@@ -93,15 +93,26 @@ def config() -> Config:
     return Config(options, store, fallback_store, segment_store, default_steps, steps)
 
 
+@cache
 def conceal_passwords() -> None:
-    """Django's debug page and error mails list the settings, and know no URL as a secret."""
-    top = getattr(settings, "SNOWFLAKE", None)
-    if not isinstance(top, dict):
-        return
-    for section in (top, *(value for value in top.values() if isinstance(value, dict))):
-        for key, value in section.items():
-            if isinstance(value, str) and "://" in value:
-                section[key] = SecretURL(value)
+    """Django's debug page and error mails list the settings, and know no URL as a secret. An
+    app has no hook to tell them, so this wraps the filter that projects' own filters extend."""
+    cleanse = SafeExceptionReporterFilter.cleanse_setting
+
+    def cleanse_setting(self: SafeExceptionReporterFilter, key: Any, value: Any) -> Any:
+        return cleanse(self, key, _concealed(value) if key == "SNOWFLAKE" else value)
+
+    SafeExceptionReporterFilter.cleanse_setting = cleanse_setting  # type: ignore[method-assign]
+
+
+def _concealed(value: object) -> object:
+    """A copy that an error report may show, among the settings or as a local variable."""
+    if isinstance(value, Mapping):
+        return {
+            key: "***" if key == "PUBLIC_ID_KEYS" else _concealed(each)
+            for key, each in value.items()
+        }
+    return SecretURL(value) if isinstance(value, str) and "://" in value else value
 
 
 @contextmanager

@@ -13,6 +13,10 @@ ROOT = Path(__file__).resolve().parent.parent
 _SET_UP = "import django; django.setup()\n"
 
 
+class ProcessFailed(AssertionError):
+    """A process crashed, which is not the same as a test finding its output wrong."""
+
+
 class Project:
     def __init__(self, folder: Path, base: str | None = None, **settings: Any) -> None:
         """`base` names a settings module to start from, such as the example's."""
@@ -57,7 +61,7 @@ class Project:
             [sys.executable, *arguments], capture_output=True, text=True, **options
         )
         if check and done.returncode:
-            raise AssertionError(f"Exit status {done.returncode}\n{done.stdout}\n{done.stderr}")
+            raise ProcessFailed(f"Exit status {done.returncode}\n{done.stdout}\n{done.stderr}")
         return done
 
     def manage(self, *arguments: str, **options: Any) -> subprocess.CompletedProcess[str]:

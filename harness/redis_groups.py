@@ -5,29 +5,43 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from typing import Any
 
 from .servers import HOST, PASSWORD, Redis, free_port, program, wait_for
 
 
 class Sentinel(Redis):
-    def __init__(self, primary: Redis) -> None:
+    def __init__(self, primary: Redis, *lines: str, quorum: int = 1) -> None:
+        """`lines` go at the end of its configuration."""
         super().__init__(password=PASSWORD)
-        self._primary = primary
+        self._primary, self._lines, self._quorum = primary, lines, quorum
 
     def prepare(self) -> None:
         lines = [
             f"bind {HOST}",
             f"port {self.port}",
             f"requirepass {PASSWORD}",
-            f"sentinel monitor main {HOST} {self._primary.port} 1",
+            f"sentinel monitor main {HOST} {self._primary.port} {self._quorum}",
             f"sentinel auth-pass main {PASSWORD}",
             "sentinel down-after-milliseconds main 1000",
             "sentinel failover-timeout main 2000",
+            *self._lines,
         ]
         (self.folder / "sentinel.conf").write_text("\n".join(lines) + "\n")
 
     def command(self) -> list[str]:
         return [program("redis-sentinel"), "sentinel.conf"]
+
+    def primary_port(self) -> int:
+        return int(self.call("SENTINEL", "get-master-addr-by-name", "main")[1])
+
+    def sees_a_replica(self) -> bool:
+        return "'ok'" in str(self.call("SENTINEL", "replicas", "main"))
+
+
+def sentinel_url(*ports: int) -> str:
+    hosts = ",".join(f"{HOST}:{port}" for port in ports)
+    return f"redis+sentinel://:{PASSWORD}@{hosts}/main/0?sentinel_password={PASSWORD}"
 
 
 @dataclass
@@ -38,8 +52,7 @@ class Replicated:
 
     @property
     def url(self) -> str:
-        address = f"{HOST}:{self.sentinel.port}"
-        return f"redis+sentinel://:{PASSWORD}@{address}/main/0?sentinel_password={PASSWORD}"
+        return sentinel_url(self.sentinel.port)
 
     def cut_off_replica(self) -> None:
         """From now on the replica lags, since it cannot log in to reconnect."""
@@ -51,8 +64,7 @@ class Replicated:
     def fail_over(self) -> None:
         """Kill the primary, and wait until Sentinel has promoted the replica."""
         self.primary.kill()
-        question = ("SENTINEL", "get-master-addr-by-name", "main")
-        wait_for(lambda: int(self.sentinel.call(*question)[1]) == self.replica.port, "a failover")
+        wait_for(lambda: self.sentinel.primary_port() == self.replica.port, "a failover")
 
 
 @contextmanager
@@ -63,14 +75,65 @@ def replicated() -> Iterator[Replicated]:
     ):
         wait_for(lambda: "online" in str(primary.call("INFO", "replication")), "replication")
         with Sentinel(primary) as sentinel:
-            question = ("SENTINEL", "replicas", "main")
-            wait_for(lambda: "'ok'" in str(sentinel.call(*question)), "Sentinel to see the replica")
+            wait_for(sentinel.sees_a_replica, "Sentinel to see the replica")
             yield Replicated(primary, replica, sentinel)
 
 
+@dataclass
+class Sides:
+    """A primary and one sentinel on the "old" side; a replica and two on the "new" side.
+
+    Servers log in to each other under the name of their side, which is what a split refuses.
+    Clients are let in everywhere.
+    """
+
+    old: list[Any]
+    new: list[Any]
+
+    def url(self, side: str) -> str:
+        return sentinel_url(*(each.port for each in getattr(self, side)[1:]))
+
+    def split(self) -> None:
+        for servers, stranger in [(self.old, "new"), (self.new, "old")]:
+            for server in servers:
+                server.call("ACL", "DELUSER", stranger)
+
+    def has_two_primaries(self) -> bool:
+        replica, *sentinels = self.new
+        return all(each.primary_port() == replica.port for each in sentinels)
+
+
 @contextmanager
-def cluster() -> Iterator[str]:
-    """Three primaries; yields the store's URL."""
+def two_sides() -> Iterator[Sides]:
+    users = [f"user {side} on >{PASSWORD} ~* &* +@all" for side in ("old", "new")]
+    options = [word for line in users for word in f"--{line}".split()]
+
+    def sentinel_on(side: str) -> Sentinel:
+        logins = [f"auth-user main {side}", f"sentinel-user {side}", f"sentinel-pass {PASSWORD}"]
+        # The shortest delay for which docs/stores.md promises no repeat, whatever the clocks do.
+        timing = ["down-after-milliseconds main 4000", "failover-timeout main 5000"]
+        lines = [f"sentinel {line}" for line in logins + timing]
+        return stack.enter_context(Sentinel(primary, *users, *lines, quorum=2))
+
+    with ExitStack() as stack:
+        primary = stack.enter_context(Redis(*options, password=PASSWORD))
+        following = ("--replicaof", HOST, str(primary.port), "--masteruser", "new")
+        replica = stack.enter_context(Redis(*options, *following, password=PASSWORD))
+        wait_for(lambda: "online" in str(primary.call("INFO", "replication")), "replication")
+        sentinels = [sentinel_on(side) for side in ("old", "new", "new")]
+        for each in sentinels:
+            wait_for(each.sees_a_replica, "Sentinel to see the replica")
+            wait_for(lambda s=each: len(s.call("SENTINEL", "sentinels", "main")) == 2, "its peers")
+        yield Sides([primary, sentinels[0]], [replica, *sentinels[1:]])
+
+
+def cluster_url(*ports: int) -> str:
+    return f"redis+cluster://:{PASSWORD}@" + ",".join(f"{HOST}:{port}" for port in ports)
+
+
+@contextmanager
+def cluster() -> Iterator[list[Redis]]:
+    """Three primaries."""
     with ExitStack() as stack:
         buses = [free_port() for _ in range(3)]
         options = ("--cluster-enabled", "yes", "--cluster-port")
@@ -83,7 +146,7 @@ def cluster() -> Iterator[str]:
             lambda: all("cluster_state:ok" in node.call("CLUSTER", "INFO") for node in nodes),
             "the cluster to form",
         )
-        yield f"redis+cluster://:{PASSWORD}@" + ",".join(f"{HOST}:{node.port}" for node in nodes)
+        yield nodes
 
 
 def evict_everything(server: Redis) -> None:

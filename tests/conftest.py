@@ -9,6 +9,7 @@ from hypothesis import settings as hypothesis_settings
 
 from harness.backends import Farm
 from harness.projects import Project
+from harness.released import Released
 from harness.servers import MariaDB, Missing, wait_for
 
 hypothesis_settings.register_profile(
@@ -88,6 +89,12 @@ def wait_until_idle():
 @pytest.fixture
 def project(tmp_path, farm):
     return Project(tmp_path, DATABASES={"default": farm.database("sqlite")})
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """`released.twin_of(project)` is that project as the released package runs it."""
+    return Released(tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from django.core.checks import CheckMessage, Error, Warning
 from ..conf import config
 from ..exceptions import ConfigurationError
 from ..ids.layout import Layout, from_unix_ms
-from ..stores.locating import locate
+from ..stores.locating import Location, locate
 
 _WARN_YEARS = 2
 _ADOPT = "Set a longer LAYOUT, then run `manage.py snowflake_worker adopt-layout`."
@@ -18,11 +18,20 @@ _ADOPT = "Set a longer LAYOUT, then run `manage.py snowflake_worker adopt-layout
 def check_settings(**kwargs: Any) -> list[CheckMessage]:
     try:
         settings = config()
-        locate(settings.store)
+        store = locate(settings.store)
+        fallback = locate(settings.fallback_store) if settings.fallback_store else None
     except ConfigurationError as error:
         hint = "Correct it as the message says. docs/reference.md lists every setting."
         return [Error(str(error), hint=hint, id="django_snowflake.E001")]
-    return _check_layout(settings.options.layout)
+    return _check_layout(settings.options.layout) + _check_fallback(store, fallback)
+
+
+def _check_fallback(store: Location, fallback: Location | None) -> list[CheckMessage]:
+    if fallback is None or not store.is_same_store(fallback):
+        return []
+    text = f"FALLBACK names the main store, {store}, so it cannot grant when that is down."
+    hint = 'Give it another store, such as "file:///var/lib/snowflake", or remove it.'
+    return [Warning(text, hint=hint, id="django_snowflake.W010")]
 
 
 def _check_layout(layout: Layout) -> list[CheckMessage]:

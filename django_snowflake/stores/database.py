@@ -5,17 +5,29 @@ statement stands alone and commits at once, which suits PgBouncer's transaction 
 """
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
-from django.db import DatabaseError, IntegrityError, ProgrammingError, connections
+from django.db import (
+    DatabaseError,
+    IntegrityError,
+    OperationalError,
+    ProgrammingError,
+    connections,
+)
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from ..exceptions import ConfigurationError, StoreUnavailable
 from .base import Store
+from .hosts import connecting_time, plain_name
+from .ledger import attempts
 
 TABLE = "django_snowflake_record"
+# PostgreSQL's and MySQL's codes for "another transaction got there first; try again".
+_CONFLICTS = ("40001", "40P01", 1020, 1213)
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,12 @@ def alias_of(url: str) -> str:
     return alias
 
 
+def _is_conflict(error: OperationalError) -> bool:
+    cause = error.__cause__
+    state = getattr(cause, "sqlstate", None) or getattr(cause, "pgcode", None)
+    return any(code in _CONFLICTS for code in (state, *error.args[:1]))
+
+
 class DatabaseStore(Store):
     def __init__(self, url: str, timeout: float) -> None:
         super().__init__(url, timeout)
@@ -86,6 +104,18 @@ class DatabaseStore(Store):
             )
         self._dialect = DIALECTS[self._wrapper_class.vendor]
         self._connection: BaseDatabaseWrapper | None = None
+
+    @property
+    def time_limit(self) -> float:
+        return self.timeout + (len(self._hosts()) - 1) * self._seconds_to_connect()
+
+    def places(self) -> set[object]:
+        settings, vendor = connections.settings[self._alias], self._wrapper_class.vendor
+        ports = str(settings["PORT"] or (3306 if vendor == "mysql" else 5432)).split(",")
+        # Aliases that differ in these may reach another server, or another schema.
+        options = [settings["OPTIONS"].get(name) for name in ("service", "options", "unix_socket")]
+        within = vendor, settings["NAME"], *options
+        return {(plain_name(host), port, within) for host, port in zip(self._hosts(), cycle(ports))}
 
     def read(self, key: str) -> str | None:
         rows, _ = self._execute(f"SELECT content FROM {TABLE} WHERE name = %s", [key])
@@ -114,9 +144,18 @@ class DatabaseStore(Store):
         connection = self._connection = self._connection or self._new_connection()
 
         def run() -> tuple[list[Any], int]:
-            with connection.cursor() as cursor:
-                cursor.execute(sql, params)
-                return list(cursor.fetchall()) if cursor.description else [], cursor.rowcount
+            rounds = attempts()
+            while True:
+                next(rounds)
+                try:
+                    with connection.cursor() as cursor:
+                        cursor.execute(sql, params)
+                        rows = list(cursor.fetchall()) if cursor.description else []
+                        return rows, cursor.rowcount
+                except OperationalError as error:
+                    # Above READ COMMITTED, a race undoes the statement, which stood alone.
+                    if not (_is_conflict(error) and connection.autocommit):
+                        raise
 
         try:
             return run()
@@ -131,13 +170,23 @@ class DatabaseStore(Store):
                     f"grant this role SELECT, INSERT and UPDATE on it. ({error})"
                 ) from None
 
+    def _hosts(self) -> list[str]:
+        """PostgreSQL's driver takes several, and tries them in turn."""
+        settings = connections.settings[self._alias]
+        options = settings["OPTIONS"]
+        hosts = options.get("hostaddr") or settings["HOST"] or options.get("host")
+        return str(hosts or os.environ.get("PGHOST", "")).split(",")
+
+    def _seconds_to_connect(self) -> int:
+        return max(2, math.ceil(connecting_time(self.timeout)))  # libpq takes no less.
+
     def _new_connection(self) -> BaseDatabaseWrapper:
         settings = connections.settings[self._alias]
         options = dict(settings["OPTIONS"])
         # Callers who wait for an ID may be holding every connection of the pool.
         options.pop("pool", None)
         seconds = math.ceil(self.timeout)
-        options["connect_timeout"] = seconds
+        options["connect_timeout"] = self._seconds_to_connect()
         if self._wrapper_class.vendor == "mysql":
             options.update(read_timeout=seconds, write_timeout=seconds)
         else:

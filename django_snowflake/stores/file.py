@@ -1,8 +1,9 @@
 """A folder with one file per record, for the processes of one host."""
 
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -25,6 +26,9 @@ class FileStore(Store):
                 "A file store needs an absolute folder, as in file:///var/lib/snowflake "
                 "(three slashes). Path.as_uri() makes such a URL."
             )
+
+    def places(self) -> set[object]:
+        return {self._folder.resolve()}
 
     def read(self, key: str) -> str | None:
         try:
@@ -59,14 +63,14 @@ class FileStore(Store):
         with draft.open("wb", buffering=0) as file:
             if file.write(text.encode("ascii")) != len(text):
                 raise StoreUnavailable("The disk is full.")
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         draft.replace(self._folder / f"{key}.json")
         _sync_folder(self._folder)
 
 
 @contextmanager
 def _try_lock(path: Path) -> Iterator[bool]:
-    lock, locked = os.open(path, os.O_RDONLY | os.O_CREAT, 0o666), False
+    lock, locked = _open_lock(path), False
     _open_locks.add(lock)
     try:
         locked = bool(locks.lock(lock, locks.LOCK_EX | locks.LOCK_NB))
@@ -79,6 +83,13 @@ def _try_lock(path: Path) -> Iterator[bool]:
         os.close(lock)
 
 
+def _open_lock(path: Path) -> int:
+    try:
+        return os.open(path, os.O_RDWR | os.O_CREAT, 0o666)  # NFS locks only what can be written.
+    except PermissionError:
+        return os.open(path, os.O_RDONLY | os.O_CREAT, 0o666)  # Another user's: fine on a disk.
+
+
 def _close_inherited_locks() -> None:
     """Else a lock would outlive a parent that exits while holding it, as a daemon's does."""
     while _open_locks:
@@ -89,10 +100,20 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_close_inherited_locks)
 
 
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # Where fsync leaves the data in the drive's cache.
+        import fcntl
+
+        with suppress(OSError):  # A network share may have only fsync.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def _sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)

@@ -32,6 +32,13 @@ class Location:
     def open(self, timeout: float) -> Store:
         return self.store_class(self.url, timeout)
 
+    def is_same_store(self, other: Location) -> bool:
+        """As far as settings tell. A built-in store lists the places where its records are."""
+        if self.store_class is not other.store_class:
+            return False
+        ours, theirs = (getattr(each.open(1), "places", set)() for each in (self, other))
+        return self.url == other.url or bool(ours & theirs)
+
     def scrub(self, message: str) -> str:
         for secret in self.secrets:
             message = message.replace(secret, "***")

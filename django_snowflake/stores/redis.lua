@@ -63,6 +63,10 @@ local function later(a, b)
     return below(a, b) and b or a
 end
 
+local function earlier(a, b)
+    return below(a, b) and a or b
+end
+
 local function position_at(ms)
     return {math.floor((ms - request.epoch) / request.tick_ms), 0}
 end
@@ -71,7 +75,22 @@ local function is_whole(value)
     return type(value) == "number" and value >= 0 and value % 1 == 0
 end
 
-local floor, limit = later(request.floor, position_at(fence)), position_at(horizon)
+-- A replica that takes over sets its fence a horizon after it last spoke to us, or later. So
+-- where writes depend on replicas (min-replicas-to-write), their silence holds our horizon back.
+local lag
+if string.find(replication, "min_slaves_good_slaves:", 1, true) then
+    for seconds in string.gmatch(replication, "state=online,[^\n]*lag=(%d+)") do
+        lag = math.min(lag or math.huge, tonumber(seconds))
+    end
+end
+-- They speak once a second, and INFO counts in whole seconds.
+local silence = lag and lag > 1 and (lag + 1) * 1000 or 0
+
+local floor, limit = later(request.floor, position_at(fence)), position_at(horizon - silence)
+-- News of a takeover needs a moment to get here, so a grant keeps this far from the horizon,
+-- unless that would leave it shorter than this.
+local spare = 5000
+local reach, spare_ticks = position_at(horizon - spare), math.ceil(spare / request.tick_ms)
 
 -- The reply for this worker ID, or nil if it is leased to someone else.
 local function try(worker)
@@ -90,14 +109,13 @@ local function try(worker)
     end
     local start = later(mark, floor)
     if not below(start, limit) then
-        return {"horizon", whole(now)}
+        return {below(start, position_at(horizon)) and "cut off" or "horizon", whole(now)}
     end
     local sequence = start[2] + request.size[2]
     local carry = math.floor(sequence / request.per_tick)
     local stop = {start[1] + request.size[1] + carry, sequence % request.per_tick}
-    if below(limit, stop) then
-        stop = limit
-    end
+    stop = earlier(stop, later(reach, {start[1] + spare_ticks, start[2]}))
+    stop = earlier(stop, limit)
     redis.call("HSET", hash, key, string.format('{"tick":%s,"sequence":%s,"holder":%s}',
         whole(stop[1]), whole(stop[2]), cjson.encode(request.holder)))
     return {"ok", worker, start[1], start[2], stop[1], stop[2], now}

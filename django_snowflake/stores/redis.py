@@ -6,30 +6,27 @@ import time
 from importlib.resources import files
 from typing import Any
 
-from redis import Redis, RedisCluster, Sentinel
-from redis.backoff import NoBackoff
-from redis.cluster import ClusterNode
-from redis.retry import Retry
-
 from ..core.grant import HORIZON_MARGIN_MS, HORIZON_MS, Grant, PastHorizon, Request
 from ..exceptions import ConfigurationError, StoreUnavailable
 from .base import Store
+from .hosts import plain_name
 from .ledger import Ledger, ask, holder, ledger_of
 from .records import Charter, damaged
+from .redis_servers import TLS_OPTIONS, Cluster, Sentinels, Server
 from .urls import parse_address
 
 _SCRIPT = files("django_snowflake.stores").joinpath("redis.lua").read_text("utf-8")
 _HORIZON_POLL = 0.005
-_TLS_OPTIONS = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile", "ssl_cert_reqs")
 _SENTINEL_OPTIONS = ("sentinel_username", "sentinel_password")
-# By topology: an example of the URL, and the form of its path.
+# By topology: what reaches it, an example of the URL, and the form of its path.
 _FORMS = {
-    "": ("redis://:PASSWORD@HOST:6379/0", r"(?P<db>[0-9]{0,5})"),
+    "": (Server, "redis://:PASSWORD@HOST:6379/0", r"(?P<db>[0-9]{0,5})"),
     "sentinel": (
+        Sentinels,
         "redis+sentinel://:PASSWORD@HOST:26379,HOST:26379/SERVICE/0",
         r"(?P<service>[^/]+)(?:/(?P<db>[0-9]{1,5}))?",
     ),
-    "cluster": ("redis+cluster://:PASSWORD@HOST:6379,HOST:6379", r"(?P<db>0?)"),
+    "cluster": (Cluster, "redis+cluster://:PASSWORD@HOST:6379,HOST:6379", r"(?P<db>0?)"),
 }
 
 
@@ -38,17 +35,27 @@ class RedisStore(Store):
 
     def __init__(self, url: str, timeout: float) -> None:
         super().__init__(url, timeout)
-        transport, _, self._topology = url.partition("://")[0].partition("+")
-        self._tls, sentinel = transport == "rediss", self._topology == "sentinel"
-        example, path_form = _FORMS[self._topology]
-        options = ("prefix", *_TLS_OPTIONS * self._tls, *_SENTINEL_OPTIONS * sentinel)
-        self._address = parse_address(url, 26379 if sentinel else 6379, options, example)
-        path = re.fullmatch(path_form, self._address.path)
-        if not path or (len(self._address.hosts) > 1 and not self._topology):
+        transport, _, topology = url.partition("://")[0].partition("+")
+        tls, sentinel = transport == "rediss", topology == "sentinel"
+        server_class, example, path_form = _FORMS[topology]
+        options = ("prefix", *TLS_OPTIONS * tls, *_SENTINEL_OPTIONS * sentinel)
+        address = parse_address(url, 26379 if sentinel else 6379, options, example)
+        path = re.fullmatch(path_form, address.path)
+        if not path or (len(address.hosts) > 1 and not topology):
             raise ConfigurationError(f"The store URL is malformed. Write it as {example}.")
-        self._path = path.groupdict()
-        self._key = self._address.options.get("prefix", "") + "django_snowflake"
-        self._clients: list[Any] = []
+        if address.options.get("ssl_check_hostname", "true").lower() not in ("true", "false"):
+            raise ConfigurationError("The option ssl_check_hostname takes true or false.")
+        self._hosts, self._path = address.hosts, path.groupdict()
+        self._key = address.options.get("prefix", "") + "django_snowflake"
+        self.server = server_class(address, self._path, timeout, _SCRIPT)
+
+    @property
+    def time_limit(self) -> float:
+        return self.timeout * len(self._hosts)
+
+    def places(self) -> set[object]:
+        within = self._path.get("service"), int(self._path["db"] or 0), self._key
+        return {(plain_name(host), port, within) for host, port in self._hosts}
 
     def read(self, key: str) -> str | None:
         text: str | None = self.run("read", key)[1]
@@ -67,55 +74,21 @@ class RedisStore(Store):
         return int(self.run("now")[1])
 
     def close(self) -> None:
-        for client in self._clients:
-            client.close()
-            if pool := getattr(client, "connection_pool", None):
-                pool.disconnect()
+        self.server.close()
 
     def run(self, operation: str, *arguments: str) -> list[Any]:
-        if not self._clients:
-            self._clients = self._connect()
-            self._script = self._clients[0].register_script(_SCRIPT)
-        reply: list[Any] = self._script([self._key], [operation, HORIZON_MS, *arguments])
+        reply = self.server.run(self._key, [operation, str(HORIZON_MS), *arguments])
         if reply[0] == "damaged":
             raise damaged(reply[1])
         if reply[0] == "blind":
             raise ConfigurationError(
                 "This Redis does not let scripts read run_id and master_replid from INFO, so a "
-                "restart or failover would go unnoticed. Allow INFO, or use another store."
+                "restart or failover would go unnoticed. Allow INFO, or use another store; "
+                "Redis Cloud and Redis Enterprise cannot allow it."
             )
+        if reply[0] == "cut off":
+            raise StoreUnavailable("Its replicas are silent, so one may have taken its place.")
         return reply
-
-    def _connect(self) -> list[Any]:
-        """The client to use, then any others that need closing."""
-        address, options = self._address, self._address.options
-        transport: dict[str, Any] = {
-            "socket_timeout": self.timeout,
-            "socket_connect_timeout": self.timeout,
-            "retry": Retry(NoBackoff(), 0),
-            "protocol": 2,
-            **({"ssl": True} if self._tls else {}),
-            **{name: options[name] for name in _TLS_OPTIONS if name in options},
-        }
-        common = {
-            **transport,
-            "username": address.username,
-            "password": address.password,
-            "decode_responses": True,
-            "encoding_errors": "replace",
-        }
-        if self._topology == "cluster":
-            nodes = [ClusterNode(host, port) for host, port in address.hosts]
-            return [RedisCluster(startup_nodes=nodes, require_full_coverage=False, **common)]
-        common["db"] = int(self._path["db"] or 0)
-        if self._topology == "":
-            return [Redis(*address.hosts[0], **common)]
-        # A hung sentinel must leave time to ask the others.
-        share = self.timeout / (len(address.hosts) + 1)
-        transport.update(socket_timeout=share, socket_connect_timeout=share)
-        transport.update({name[9:]: options.get(name) for name in _SENTINEL_OPTIONS})
-        sentinel: Any = Sentinel(address.hosts, sentinel_kwargs=transport)
-        return [sentinel.master_for(self._path["service"], **common), *sentinel.sentinels]
 
 
 @ledger_of.register(RedisStore)
@@ -148,6 +121,7 @@ class RedisLedger(Ledger):
         if status != "ok":
             return None, status == "full"
         worker_id, start_tick, start, end_tick, end, now_ms = values
+        ask(self.store.server.confirm, now_ms)
         start += start_tick * layout.per_tick
         end += end_tick * layout.per_tick
         return Grant(start, end, worker_id, shared, now_ms), True

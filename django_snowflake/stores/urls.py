@@ -2,25 +2,22 @@
 
 import re
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from ..exceptions import ConfigurationError
 
-# Greedy, because a password may hold an unescaped "@" or "/".
+Host = tuple[str, int]
+
+# Not urlsplit: a secret has to be found in a malformed URL too, as with "/" in a password.
 _CREDENTIALS = re.compile(r"(://)(.*)@", re.DOTALL)
 _SECRET_OPTION = re.compile(r"([?&][^=&]*(?:pass|secret|token)[^=&]*=)([^&]*)", re.IGNORECASE)
-_URL = re.compile(r"([a-z+]+)://(?:([^/?#]*)@)?([^/?#@]+)(?:/([^?#@]*))?(?:\?([^#]*))?")
-_HOST = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+))(?::([0-9]{1,5}))?")
 
 
 def redact(url: str) -> str:
     """`url` without its secrets. One that is malformed keeps only its scheme."""
-    if url.startswith("file:///"):
+    if url.startswith("file:///") or (":" not in url and "@" not in url):
         return str.__str__(url)
-    if ":" not in url and "@" not in url:
-        return str.__str__(url)
-    match = _URL.fullmatch(url)
-    if not match or not all(_HOST.fullmatch(host) for host in match[3].split(",")):
+    if _split(url, default_port=1) is None:
         return re.split(r"[^\w+]", url)[0] + "://***"
     return _CREDENTIALS.sub(r"\1***@", _SECRET_OPTION.sub(r"\1***", url))
 
@@ -42,7 +39,7 @@ class SecretURL(str):
 @dataclass(frozen=True)
 class Address:
     scheme: str
-    hosts: list[tuple[str, int]]
+    hosts: list[Host]
     path: str
     username: str | None
     password: str | None = field(repr=False)
@@ -50,7 +47,7 @@ class Address:
 
 
 def parse_address(url: str, default_port: int, options: tuple[str, ...], example: str) -> Address:
-    address = _match_address(url, default_port)
+    address = _split(url, default_port)
     if address is None:
         raise ConfigurationError(
             f"The store URL is malformed. Write it as {example}, "
@@ -63,22 +60,27 @@ def parse_address(url: str, default_port: int, options: tuple[str, ...], example
     return address
 
 
-def _match_address(url: str, default_port: int) -> Address | None:
-    if not (match := _URL.fullmatch(url)):
+def _split(url: str, default_port: int) -> Address | None:
+    try:
+        # Quoted, or urlsplit would take any "[" for the start of the one and only host.
+        parts = urlsplit(quote(url, safe=":/?#@&=+,%"))
+        hosts = [_host(text, default_port) for text in parts.netloc.rpartition("@")[2].split(",")]
+    except ValueError:
         return None
-    scheme, credentials, host_list, path, query = match.groups("")
-    hosts = []
-    for text in host_list.split(","):
-        host = _HOST.fullmatch(text)
-        if not host or not 0 < int(host[3] or default_port) < 65536:
-            return None
-        hosts.append((host[1] or host[2], int(host[3] or default_port)))
-    username, _, password = credentials.partition(":")
+    if "#" in url or "@" in parts.path:
+        return None
     return Address(
-        scheme,
+        parts.scheme,
         hosts,
-        unquote(path).strip("/"),
-        unquote(username) or None,
-        unquote(password) or None,
-        dict(parse_qsl(query, keep_blank_values=True)),
+        unquote(parts.path).strip("/"),
+        unquote(parts.username or "") or None,
+        unquote(parts.password or "") or None,
+        dict(parse_qsl(parts.query, keep_blank_values=True)),
     )
+
+
+def _host(text: str, default_port: int) -> Host:
+    parts = urlsplit("//" + unquote(text))
+    if not re.fullmatch(r"[\w.:-]+", parts.hostname or "") or parts.port == 0 or text[-1] == ":":
+        raise ValueError
+    return str(parts.hostname), parts.port or default_port

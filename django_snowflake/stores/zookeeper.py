@@ -1,16 +1,26 @@
 """Persistent znodes under one path. No mark depends on a session."""
 
+import sys
+from contextlib import suppress
 from typing import Any
 
 from kazoo.client import KazooClient
 from kazoo.exceptions import BadVersionError, NodeExistsError, NoNodeError
-from kazoo.security import make_digest_acl
+from kazoo.security import OPEN_ACL_UNSAFE, make_acl, make_digest_acl_credential
 
-from ..exceptions import ConfigurationError
+from ..exceptions import ConfigurationError, StoreUnavailable
 from .base import Store
+from .hosts import connecting_time, plain_name
 from .urls import parse_address
 
 _EXAMPLE = "zookeeper://USER:PASSWORD@HOST:2181,HOST:2181/PATH"
+
+
+class _Secret(str):
+    """Kazoo's DEBUG log has the `repr` of every request."""
+
+    def __repr__(self) -> str:
+        return "'***'"
 
 
 class ZooKeeperStore(Store):
@@ -22,6 +32,13 @@ class ZooKeeperStore(Store):
         if bad_path or bool(address.username) != bool(address.password):
             raise ConfigurationError(f"The store URL is malformed. Write it as {_EXAMPLE}.")
         self._client: Any = None
+
+    @property
+    def time_limit(self) -> float:
+        return self.timeout * len(self._address.hosts)
+
+    def places(self) -> set[object]:
+        return {(plain_name(host), port, self._root) for host, port in self._address.hosts}
 
     def read(self, key: str) -> str | None:
         return self._get(key)[0]
@@ -75,30 +92,46 @@ class ZooKeeperStore(Store):
         return int(reply.get(timeout=self.timeout).mtime)
 
     def _create(self, key: str, text: str) -> bool:
-        reply = self._connected().create_async(self._path(key), text.encode(), makepath=True)
+        client = self._connected()
         try:
-            reply.get(timeout=self.timeout)
+            client.create_async(self._path(key), text.encode()).get(timeout=self.timeout)
         except NodeExistsError:
             return False
+        except NoNodeError:
+            self._create_root()
+            return self._create(key, text)
         return True
+
+    def _create_root(self) -> None:
+        """Only the root is private, since other applications may need the nodes above it."""
+        client, parent = self._connected(), self._root.rpartition("/")[0] or "/"
+        client.ensure_path_async(parent, acl=OPEN_ACL_UNSAFE).get(timeout=self.timeout)
+        with suppress(NodeExistsError):
+            client.create_async(self._root).get(timeout=self.timeout)
 
     def _connected(self) -> Any:
         if self._client is None:
-            address, access = self._address, {}
-            if address.username:
-                access = {
-                    "auth_data": [("digest", f"{address.username}:{address.password}")],
-                    "default_acl": [make_digest_acl(address.username, address.password, all=True)],
-                }
+            if sys.is_finalizing():  # Kazoo would wait for its thread for good.
+                raise StoreUnavailable("Python is shutting down.")
             hosts = [
                 f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-                for host, port in address.hosts
+                for host, port in self._address.hosts
             ]
-            self._client = KazooClient(",".join(hosts), timeout=self.timeout, **access)
-            self._client.start(timeout=self.timeout)
+            self._client = KazooClient(",".join(hosts), timeout=self.timeout, **self._access())
+            self._client.start(timeout=connecting_time(self.time_limit))
             # This server may lag behind the one that took our last write.
             self._client.sync_async("/").get(timeout=self.timeout)
         return self._client
+
+    def _access(self) -> dict[str, Any]:
+        address = self._address
+        if not address.username:
+            return {}
+        digest = _Secret(make_digest_acl_credential(address.username, address.password))
+        return {
+            "auth_data": [("digest", _Secret(f"{address.username}:{address.password}"))],
+            "default_acl": [make_acl("digest", digest, all=True)],
+        }
 
 
 def _text(data: bytes | None) -> str:

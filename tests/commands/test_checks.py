@@ -1,16 +1,18 @@
-import sys
 import time
 from datetime import datetime
+from pathlib import Path
+from types import MappingProxyType
 
 import pytest
 from django.core.checks import run_checks
 from django.test import RequestFactory
-from django.views.debug import ExceptionReporter
+from django.views.debug import ExceptionReporter, SafeExceptionReporterFilter
 
 from django_snowflake import decode, next_id
 from django_snowflake.checks import check_settings
+from django_snowflake.conf import conceal_passwords
 from django_snowflake.exceptions import ConfigurationError
-from harness.servers import PASSWORD
+from harness.servers import PASSWORD, module
 
 FALLBACK = {"STORE": "file:///unused", "WORKER_POOL": (960, 1023)}
 NOW_MS, WEEK_MS = int(time.time() * 1000), 7 * 86_400_000
@@ -54,6 +56,7 @@ def test_a_default_project_passes(project):
         ({"STORE": f"redis://:{PASSWORD}@localhost:port"}, "malformed"),
         ({"STORE": f"redis://:a/b#{PASSWORD}@localhost"}, "percent-encode"),
         ({"STORE": f"redis://localhost?password={PASSWORD}"}, "unknown option"),
+        ({"STORE": "rediss://localhost?ssl_check_hostname=maybe"}, "true or false"),
         ({"STORE": f"redis+sentinel://:{PASSWORD}@localhost"}, "SERVICE"),
         ({"STORE": f"zookeeper://u:{PASSWORD}@localhost/a/../b"}, "malformed"),
         ({"SEGMENT_STORE": f"redis://:{PASSWORD}@localhost"}, "can forget"),
@@ -104,13 +107,71 @@ def test_the_warehouse_backend_installed_alongside(tmp_path, monkeypatch):
     assert [message.id for message in run_checks()] == ["django_snowflake.E004"]
 
 
-def test_the_debug_page_shows_no_password(settings):
+@pytest.mark.parametrize("mapping", [dict, MappingProxyType])
+@pytest.mark.parametrize("own_filter", [False, True])
+def test_the_debug_page_shows_no_password(settings, mapping, own_filter):
     url = f"redis://:{PASSWORD}@localhost:port"
-    settings.SNOWFLAKE = {"STORE": url, "FALLBACK": {**FALLBACK, "STORE": url}}
-    del url
-    try:
+    fallback = mapping({**FALLBACK, "STORE": url})
+    settings.SNOWFLAKE = mapping({"STORE": url, "FALLBACK": fallback, "PUBLIC_ID_KEYS": [PASSWORD]})
+    del url, fallback
+    request = RequestFactory().get("/")
+    if own_filter:
+        request.exception_reporter_filter = type("Own", (SafeExceptionReporterFilter,), {})()
+    with pytest.raises(ConfigurationError) as caught:
         next_id()
-    except ConfigurationError:
-        report = ExceptionReporter(RequestFactory().get("/"), *sys.exc_info())
+    report = ExceptionReporter(request, caught.type, caught.value, caught.tb)
     for page in (report.get_traceback_html(), report.get_traceback_text()):
         assert "SNOWFLAKE" in page and PASSWORD not in page
+
+
+def test_the_settings_are_left_alone(settings):
+    url = f"redis://:{PASSWORD}@localhost"
+    settings.SNOWFLAKE = given = {"STORE": url, "FALLBACK": FALLBACK}
+    conceal_passwords()
+    assert check_settings() == []
+    assert url not in repr(SafeExceptionReporterFilter().get_safe_settings())
+    assert settings.SNOWFLAKE is given and given["STORE"] is url
+    assert type(FALLBACK["STORE"]) is str
+
+
+@pytest.mark.parametrize(
+    ("store", "fallback", "same"),
+    [
+        ("file:///var/ids", "file:///var/lib/../%69ds/", True),
+        ("file:///var/ids", "file:///var/ids2", False),
+        ("redis://LOCALHOST", "redis://:secret@127.0.0.1:6379/0", True),
+        ("redis://localhost", "redis://localhost/1", False),
+        ("redis://localhost", "redis://localhost?prefix=spare", False),
+        ("redis+cluster://a,b", "redis+cluster://c,b:6379", True),
+        ("redis+sentinel://a/main", "redis+sentinel://a/spare", False),
+        ("zookeeper://a,b", "zookeeper://b:2181/django_snowflake/", True),
+        ("zookeeper://a/ids", "zookeeper://a/spare", False),
+        ("tests.stores.homemade.HomemadeStore", "tests.stores.homemade.HomemadeStore", True),
+        ("redis://localhost", "file:///var/ids", False),
+    ],
+)
+def test_a_fallback_that_is_the_main_store(settings, store, fallback, same):
+    settings.SNOWFLAKE = {"STORE": store, "FALLBACK": {**FALLBACK, "STORE": fallback}}
+    assert [message.id for message in check_settings()] == ["django_snowflake.W010"] * same
+
+
+def test_a_fallback_that_is_the_main_database_by_another_name(project):
+    module("psycopg")
+    default = {"ENGINE": "django.db.backends.postgresql", "NAME": "shop"}
+    twin = {**default, "HOST": "127.0.0.1", "PORT": 5432, "USER": "other"}
+    project.configure(DATABASES={"default": default, "twin": twin, "far": {**twin, "PORT": 1}})
+    script = """
+        from django.test import override_settings
+        from django_snowflake.checks import check_settings
+
+        for store in ["auto", "database", "database://", "database://twin", "database://far"]:
+            with override_settings(SNOWFLAKE={"FALLBACK": {"STORE": store, "WORKER_POOL": (8, 9)}}):
+                print(len(check_settings()))
+    """
+    assert project.run(script).split() == ["1", "1", "1", "1", "0"]
+
+
+def test_a_fallback_that_is_the_folder_beside_sqlite(project):
+    folder = Path(project.settings["DATABASES"]["default"]["NAME"] + ".snowflake")
+    project.configure(SNOWFLAKE={"FALLBACK": {**FALLBACK, "STORE": folder.as_uri()}})
+    assert "W010" in project.manage("check").stderr

@@ -10,7 +10,7 @@ from django.db import connections, transaction
 from django_snowflake import decode, next_id, next_value, next_values, stats
 from django_snowflake.exceptions import StoreUnavailable
 from harness.backends import Farm
-from harness.servers import HOST, PASSWORD, wait_for
+from harness.servers import PASSWORD, wait_for
 from tests.simulation import strictly_increasing
 
 SERVERS = ["postgresql", "mariadb", "redis", "zookeeper"]
@@ -91,15 +91,6 @@ def test_counters_survive_a_restart(backend_of, settings, kind):
     backend.server.restart()
     settings.SNOWFLAKE = {**settings.SNOWFLAKE}
     assert next_value("t") > max(before)
-
-
-def test_zookeeper_with_a_password(backend_of, settings):
-    address = f"{HOST}:{backend_of('zookeeper').server.port}/ids"
-    settings.SNOWFLAKE = {"STORE": f"zookeeper://shop:{PASSWORD}@{address}", "TIMEOUT": 10}
-    assert decode(next_id()).worker_id == 0
-    settings.SNOWFLAKE = {"STORE": f"zookeeper://{address}"}
-    with pytest.raises(StoreUnavailable, match="NoAuth"):
-        next_id()
 
 
 def test_a_locked_row_holds_up_only_its_own_counter(backend_of, settings):

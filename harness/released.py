@@ -1,0 +1,31 @@
+"""The released package, whose processes share stores with today's during a rolling deploy."""
+
+from __future__ import annotations
+
+import copy
+import os
+import subprocess
+from pathlib import Path
+
+from .projects import ROOT, Project
+from .servers import Missing, program
+
+COMMIT = "4c8fe7a"
+
+
+class Released:
+    def __init__(self, folder: Path) -> None:
+        """Unpack it into `folder`."""
+        self.folder = folder
+        archive = [program("git"), "-C", str(ROOT), "archive", COMMIT, "django_snowflake"]
+        done = subprocess.run(archive, capture_output=True)
+        if done.returncode:
+            raise Missing(f"commit {COMMIT} is not in this clone; run `git fetch --unshallow`")
+        subprocess.run([program("tar"), "-x", "-C", str(folder)], input=done.stdout, check=True)
+
+    def twin_of(self, project: Project) -> Project:
+        """The same project, with the same files and settings, run by the released package."""
+        twin = copy.copy(project)
+        path = os.pathsep.join([str(self.folder), project.environment["PYTHONPATH"]])
+        twin.environment = {**project.environment, "PYTHONPATH": path}
+        return twin
