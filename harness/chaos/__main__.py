@@ -1,4 +1,4 @@
-"""python -m harness.chaos [--short] [SCENARIO ...]"""
+"""python -m harness.chaos [--short] [--controls] [SCENARIO ...]"""
 
 from __future__ import annotations
 
@@ -7,22 +7,28 @@ import random
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy
 
 from ..backends import Farm
-from ..guards import copy_without
+from ..guard_table import copy_without
 from ..projects import Project
 from .fleet import Fleet
 from .scenarios import SCENARIOS, Scenario, set_up
 
+_ENOUGH_IDS = 1_000_000_000
 _SECONDS = 30
-_ENOUGH_IDS = 50_000_000
+_LONGEST = 180  # For a scenario to draw its part of those IDs.
 _CALM = 0.6
 # Without one of these guards a run has to find duplicates, or its silence would prove nothing.
-_CONTROLS = {"fork": ("file", "SIGKILL"), "fence": ("redis", "flush")}
+_CONTROLS = {
+    "fork": ("file", "SIGKILL"),
+    "fence": ("redis", "flush"),
+    "split-brain": ("split-brain", "SIGKILL"),
+}
 _CONTROL_TRIES = 5
 
 
@@ -53,7 +59,14 @@ class Outcome:
         )
 
 
-def run(name: str, seconds: float, without: str | None = None, only: str | None = None) -> Outcome:
+def run(
+    name: str, seconds: float, quota: int = 0, without: str | None = None, only: str | None = None
+) -> Outcome:
+    """Go on for `seconds`, and until `quota` IDs are drawn."""
+
+    def is_over(elapsed: float) -> bool:
+        return elapsed > _LONGEST or (elapsed > seconds and _count(folder, "ids") >= quota)
+
     with Farm() as farm:
         scenario, folder = set_up(name, farm), farm.folder()
         databases = {"default": farm.database("sqlite"), **scenario.databases}
@@ -61,7 +74,7 @@ def run(name: str, seconds: float, without: str | None = None, only: str | None 
         if without:
             copy_without(without, folder)
         with Fleet(project, scenario.fleet) as fleet:
-            faults = inflict(scenario, fleet, seconds, only)
+            faults = inflict(scenario, fleet, is_over, only)
         ids, values = _read(folder, "ids", "int64"), _read(folder, "values", "int64")
         errors = Counter(word for f in folder.glob("*.errors") for word in f.read_text().split())
         return Outcome(
@@ -76,15 +89,17 @@ def run(name: str, seconds: float, without: str | None = None, only: str | None 
         )
 
 
-def inflict(scenario: Scenario, fleet: Fleet, seconds: float, only: str | None) -> Counter[str]:
-    """Rounds of every fault in random order: at least one, and more until time is up."""
+def inflict(
+    scenario: Scenario, fleet: Fleet, is_over: Callable[[float], bool], only: str | None
+) -> Counter[str]:
+    """Rounds of every fault in random order: at least one, and more until it is over."""
     faults = {"SIGKILL": fleet.kill_one, **scenario.faults}
     if not scenario.only_the_store_fails:
         faults["SIGSTOP"] = fleet.pause_one
         faults |= {"clock back": fleet.step_clocks_back, "clock forward": fleet.step_clocks_forward}
     inflicted: Counter[str] = Counter()
-    deadline = time.monotonic() + seconds
-    while not inflicted or time.monotonic() < deadline:
+    began_at = time.monotonic()
+    while not inflicted or not is_over(time.monotonic() - began_at):
         for name in [only] if only else random.sample(list(faults), len(faults)):
             time.sleep(_CALM)
             faults[name]()
@@ -96,8 +111,17 @@ def inflict(scenario: Scenario, fleet: Fleet, seconds: float, only: str | None) 
     return inflicted
 
 
+def _count(folder: Path, kind: str) -> int:
+    return sum(path.stat().st_size // 8 for path in folder.glob(f"*.{kind}"))
+
+
 def _read(folder: Path, kind: str, dtype: str) -> numpy.ndarray:
-    return numpy.concatenate([numpy.fromfile(path, dtype) for path in folder.glob(f"*.{kind}")])
+    """Into one array, since joining several would need the memory twice."""
+    values, filled = numpy.empty(_count(folder, kind), dtype), 0
+    for path in folder.glob(f"*.{kind}"):
+        with path.open("rb") as file:
+            filled += file.readinto(values[filled:].data) // 8
+    return values[:filled]
 
 
 def _count_duplicates(values: numpy.ndarray) -> int:
@@ -109,21 +133,28 @@ def main() -> bool:
     parser = argparse.ArgumentParser(prog="make chaos")
     parser.add_argument("scenarios", nargs="*", help=f"of {', '.join(SCENARIOS)}; default: all")
     parser.add_argument("--short", action="store_true", help="inflict each fault once")
+    parser.add_argument(
+        "--controls", action="store_true", help="also run the named scenarios without a guard"
+    )
     options = parser.parse_args()
     if unknown := set(options.scenarios) - set(SCENARIOS):
         parser.error(f"There is no scenario {unknown.pop()}. Choose from {', '.join(SCENARIOS)}.")
-    passed, total = True, 0
-    for name in options.scenarios or SCENARIOS:
-        outcome = run(name, 0 if options.short else _SECONDS)
+    names, passed, total = options.scenarios or SCENARIOS, True, 0
+    for name in names:
+        # Each draws an equal part, so that none has to hold more than a few GB.
+        quota = -(-_ENOUGH_IDS // len(SCENARIOS))
+        outcome = run(name, 0) if options.short else run(name, _SECONDS, quota)
         print(f"{name}: {outcome}\n{outcome.crashes}", end="", flush=True)
         passed, total = passed and outcome.sound, total + outcome.ids
-    if not options.scenarios:
+    if options.controls or not options.scenarios:
         for guard, (name, fault) in _CONTROLS.items():
-            tries = (run(name, 4, guard, fault).duplicates for _ in range(_CONTROL_TRIES))
-            found = next(filter(None, tries), 0)
-            print(f"{name} without the {guard} guard: {found:,} duplicates", flush=True)
-            passed = passed and found > 0
-        passed = passed and (options.short or total >= _ENOUGH_IDS)
+            if name in names:
+                tries = (run(name, 4, 0, guard, fault).duplicates for _ in range(_CONTROL_TRIES))
+                found = next(filter(None, tries), 0)
+                print(f"{name} without the {guard} guard: {found:,} duplicates", flush=True)
+                passed = passed and found > 0
+    if not (options.scenarios or options.short):
+        passed = passed and total >= _ENOUGH_IDS
     print(f"{'PASSED' if passed else 'FAILED'}: {total:,} IDs checked")
     return passed
 

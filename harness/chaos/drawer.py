@@ -22,7 +22,7 @@ _REST = 0.02
 _CHILD_LIFE = 0.4
 _DRAWS: list[tuple[str, Callable[[], list[int]]]] = [
     ("ids", lambda: [next_id() for _ in range(200)]),
-    ("ids", lambda: next_ids(3000)),
+    ("ids", lambda: next_ids(15_000)),
     ("values", lambda: [next_value("chaos"), *next_values("chaos", 5)]),
 ]
 

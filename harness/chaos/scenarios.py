@@ -5,18 +5,21 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import cycle
 from typing import Any
 
 from ..backends import STORES, Farm
-from ..redis_groups import evict_everything, replicated
-from ..servers import Server
+from ..redis_groups import evict_everything, replicated, two_sides
+from ..servers import Server, wait_for
 from .fleet import WINDOW
 
-SCENARIOS = (*STORES, "sentinel", "fallback")
+SCENARIOS = (*STORES, "sentinel", "split-brain", "fallback")
 Faults = dict[str, Callable[[], object]]
 
 _POLICIES = ("logical", "logical", "logical", "wait", "hold", "switch")
 _SHARED_WORKER = 7
+# The old side's clock has to reach the new side's fence, or there is nothing to repeat.
+_PAST_THE_FENCE = 20
 
 
 @dataclass
@@ -46,6 +49,19 @@ def set_up(name: str, farm: Farm) -> Scenario:
 
         stores = {"STORE": group.url, "SEGMENT_STORE": on_disk, "TIMEOUT": 0.5}
         return Scenario(snowflake | stores, fleet, finale={"failover": fail_over})
+    if name == "split-brain":
+        sides = farm.enter_context(two_sides())
+
+        def split() -> None:
+            sides.split()
+            wait_for(sides.has_two_primaries, "a second primary")
+            time.sleep(_PAST_THE_FENCE)
+
+        # Every other process can reach only the old primary and its sentinel.
+        urls = cycle([sides.url("old"), sides.url("new")])
+        fleet = [own | {"STORE": url} for own, url in zip(fleet, urls, strict=False)]
+        stores = {"SEGMENT_STORE": on_disk, "TIMEOUT": 0.5}
+        return Scenario(snowflake | stores, fleet, finale={"split": split})
     backend = farm.backend("postgresql" if name == "fallback" else name)
     faults = _outages(backend.server) if backend.server else {}
     if name == "fallback":

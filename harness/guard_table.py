@@ -1,0 +1,256 @@
+"""Each safety guard: its code, what stands there without it, and the test that must notice."""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from .projects import ROOT
+
+
+class Guard(NamedTuple):
+    file: str
+    code: str
+    without: str
+    test: str
+    """A `pytest -k` expression that starts with a test's name."""
+
+
+GUARDS = {
+    "fork": Guard(
+        "core/forks.py",
+        "_guard = wiped_page() or PidGuard()",
+        "_guard = True",
+        "test_children_never_overlap and native",
+    ),
+    "fork-in-outlet": Guard(
+        "core/outlet.py",
+        "closes and same_process:\n                for",
+        "closes:\n                for",
+        "test_children_never_overlap and native and next_id",
+    ),
+    "fork-in-renewal": Guard(
+        "core/forks.py",
+        "            if guard:\n                result = work(value, *arguments)\n                if guard:\n                    return result",
+        "            return work(value, *arguments)",
+        "test_fork_during_a_renewal and background",
+    ),
+    "fork-in-call": Guard(
+        "core/forks.py",
+        "if guard:\n                    return result",
+        "return result",
+        "test_fork_inside_a_call",
+    ),
+    "fork-portable": Guard(
+        "core/forks.py",
+        "self._pid == os.getpid() and ",
+        "",
+        "test_children_never_overlap and portable and no-hooks",
+    ),
+    "fork-counters": Guard(
+        "core/counters.py",
+        "return self._of(tag).run(Counter.take, ",
+        "return vars(self).setdefault(tag, self[tag]).take(",
+        "test_children_never_overlap and native and next_value",
+    ),
+    "lock": Guard(
+        "core/generator.py",
+        "with unless_held(self._lock):\n            for _ in",
+        "if True:\n            for _ in",
+        "test_fifty_threads and False",
+    ),
+    "free-threaded-build": Guard(
+        "core/outlet.py",
+        'sysconfig.get_config_var("Py_GIL_DISABLED")',
+        'not __import__("sys")._is_gil_enabled()',
+        "test_the_build_decides_whether_to_lock",
+    ),
+    "free-threaded-lock": Guard(
+        "core/outlet.py",
+        "with self._lock:\n            return next",
+        "if True:\n            return next",
+        "test_the_locked_iterator_admits_one_thread",
+    ),
+    "grant-end": Guard(
+        "core/grant.py",
+        "else self._next, self.end)",
+        "else self._next, 2**62)",
+        "test_a_grant_gives_each_position_once",
+    ),
+    "grant-spend": Guard(
+        "core/grant.py",
+        "self._next = positions.stop",
+        "pass",
+        "test_a_grant_gives_each_position_once",
+    ),
+    "used-positions": Guard(
+        "core/generator.py",
+        "self._last, self._cursor = grant, max(self._cursor, positions.stop)",
+        "self._last = grant",
+        "test_no_history_repeats_an_id",
+    ),
+    "mark": Guard(
+        "stores/ledger.py",
+        "start = max(mark, request.floor)",
+        "start = request.floor",
+        "test_restart_with_the_clock_behind and file",
+    ),
+    "mark-in-model": Guard(
+        "stores/ledger.py",
+        "start = max(mark, request.floor)",
+        "start = request.floor",
+        "test_no_history_repeats_an_id",
+    ),
+    "mark-beside-released": Guard(
+        "stores/ledger.py",
+        "mark = charter.position(worker_id, text)",
+        "mark = 0",
+        "test_side_by_side and file",
+    ),
+    "swap-file": Guard(
+        "stores/file.py",
+        " or self.read(key) != old:",
+        ":",
+        "test_swap_needs_the_exact_old_text and file",
+    ),
+    "file-lock": Guard(
+        "stores/file.py",
+        "if not locked or ",
+        "if ",
+        "test_a_lock_file_that_only_another_user_may_write",
+    ),
+    "swap-database": Guard(
+        "stores/database.py",
+        "AND content = %s",
+        "AND %s <> ''",
+        "test_swap_needs_the_exact_old_text and postgresql",
+    ),
+    "swap-zookeeper": Guard(
+        "stores/zookeeper.py",
+        "self._set(key, new, version)",
+        "self._set(key, new, -1)",
+        "test_a_write_between_the_read_and_the_write_of_a_swap",
+    ),
+    "own-transaction": Guard(
+        "stores/client.py",
+        "return self._turns.get().call(location, self._timeout, extra_time, operation)",
+        "store = location.open(1); store._connection = connections['default']\n            return operation(ledger_of(store))",
+        "test_rolled_back_transaction and postgresql",
+    ),
+    "charter": Guard(
+        "stores/ledger.py",
+        "return grant, ask(self.store.read, CHARTER_KEY) == charter.text",
+        "return grant, True",
+        "test_assignment_reaches_a_connected_store and memory",
+    ),
+    "horizon": Guard(
+        "stores/ledger.py",
+        "raise PastHorizon(store_ms)",
+        "pass",
+        "test_wild_clock_cannot_push_a_mark",
+    ),
+    "fence": Guard(
+        "stores/redis.lua",
+        "fence = math.max(fence or 0, horizon)",
+        "fence = 0",
+        "test_forgetting_repeats_nothing and flush",
+    ),
+    "redis-identity": Guard(
+        "stores/redis.lua",
+        "if known[1] ~= identity then",
+        "if not known[1] then",
+        "test_forgetting_repeats_nothing and snapshot",
+    ),
+    "redis-horizon": Guard(
+        "stores/redis.lua", "stop = earlier(stop, limit)", "", "test_no_grant_passes_the_horizon"
+    ),
+    "redis-reach": Guard(
+        "stores/redis.lua",
+        "local spare = 5000",
+        "local spare = 0",
+        "test_a_grant_leaves_time_for_news_of_a_takeover",
+    ),
+    "redis-silence": Guard(
+        "stores/redis.lua",
+        "position_at(horizon - silence)",
+        "position_at(horizon)",
+        "test_a_primary_with_silent_replicas",
+    ),
+    "split-brain": Guard(
+        "stores/redis_servers.py",
+        "if 2 * in_touch <= 1 + len(peers):",
+        "if False:",
+        "test_a_sentinel_split_brain_repeats_nothing",
+    ),
+    "replaced-primary": Guard(
+        "stores/redis.py",
+        "ask(self.store.server.confirm, now_ms)",
+        "pass",
+        "test_a_replaced_primary_grants_nothing",
+    ),
+    "tls-host-name": Guard("stores/redis_servers.py", "checks and verifies", "False", "test_tls"),
+    "fallback-pool": Guard(
+        "stores/rules.py",
+        "[*charter.fallback_pools, ",
+        "[",
+        "test_fallback_pool_is_never_granted and memory",
+    ),
+    "fallback-floor": Guard(
+        "core/failover.py",
+        "floor = max(floor, main.fallback_floor or 0)",
+        "pass",
+        "test_a_new_fallback_starts_above_a_live_lease",
+    ),
+    "old-failure": Guard(
+        "core/prefetch.py",
+        "if self._is_old(self._failed_at):",
+        "if False:",
+        "test_an_old_failure_says_nothing_about_now",
+    ),
+    "reentry": Guard(
+        "core/forks.py", "if lock._is_owned():", "if False:", "test_drawing_from_a_signal_handler"
+    ),
+    "force-insert": Guard(
+        "fields/generating.py", "force_insert or bool(new_keys)", "force_insert", "test_collision"
+    ),
+    "retry": Guard(
+        "fields/generating.py",
+        "setattr(instance, field.attname, None)",
+        "pass",
+        "test_collision_then_retry",
+    ),
+    "counter": Guard(
+        "stores/counters.py",
+        "start = max(current or 1, floor)",
+        "start = floor",
+        "test_counter_survives_sigkill and file",
+    ),
+    "column-floor": Guard(
+        "core/counters.py",
+        "largest = column.largest()",
+        "largest = 0",
+        "test_starts_above_the_column",
+    ),
+    "debug-page": Guard(
+        "conf.py",
+        '_concealed(value) if key == "SNOWFLAKE" else value',
+        "value",
+        "test_the_debug_page_shows_no_password",
+    ),
+    "zookeeper-log": Guard(
+        "stores/zookeeper.py",
+        "return \"'***'\"",
+        "return super().__repr__()",
+        "test_the_log_has_no_password",
+    ),
+}
+
+
+def copy_without(name: str, folder: Path) -> None:
+    """Put a copy of the package, less one guard, into `folder`."""
+    guard = GUARDS[name]
+    shutil.copytree(ROOT / "django_snowflake", folder / "django_snowflake")
+    path = folder / "django_snowflake" / guard.file
+    source = path.read_text()
+    if source.count(guard.code) != 1:
+        raise LookupError(f"The code of guard {name} does not stand once in {guard.file}.")
+    path.write_text(source.replace(guard.code, guard.without))
