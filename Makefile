@@ -15,7 +15,7 @@ INSTALL := $(BIN)/python -m pip install --quiet $(if $(DJANGO),"Django==$(DJANGO
 PYTEST := $(BIN)/pytest --quiet --randomly-seed=$(SEED)
 MANAGE := $(BIN)/python example_project/manage.py
 
-.PHONY: demo test test-generator lint guards chaos bench
+.PHONY: demo test test-generator test-packages lint guards chaos bench
 
 demo: $(VENV)/has-demo
 	$(MANAGE) migrate --verbosity 0
@@ -35,6 +35,10 @@ test-generator: $(VENV)/has-generator
 	$(PYTEST) tests/core tests/processes/test_signals.py \
 		tests/processes/test_forks.py::test_children_never_overlap
 
+test-packages: $(VENV)-packages/has-packages
+	$(VENV)-packages/bin/pytest --quiet --randomly-seed=$(SEED) --numprocesses 2 \
+		--ds tests.packages.settings tests/packages $(ARGS)
+
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -53,19 +57,26 @@ bench: $(VENV)/has-bench
 $(VENV)/has-demo: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
-	$(INSTALL) --editable ".[drf,filter,spectacular]"
+	$(INSTALL) --editable ".[drf,filter,spectacular]" --group demo
 	touch $@
 
 # A cached build of uwsgi may be linked against another Python.
 $(VENV)/has-test: $(VENV)/has-demo
-	$(INSTALL) --editable ".[ninja,redis,zookeeper]" --group test
+	$(INSTALL) --editable ".[ninja,opaque,prometheus,redis,zookeeper]" --group test
 	for name in $(COMPILED); do \
 		$(INSTALL) --no-cache-dir $$name 2>/dev/null || echo "No $$name: its tests are skipped."; \
 	done
 	touch $@
 
 $(VENV)/has-generator: $(VENV)/has-demo
-	$(INSTALL) --group generator
+	$(INSTALL) --editable ".[opaque]" --group generator
+	touch $@
+
+# Apart, since some of these packages hold Django back.
+$(VENV)-packages/has-packages: pyproject.toml
+	$(MAKE) VENV=$(@D) DJANGO= $(@D)/has-demo
+	$(@D)/bin/python -m pip install --quiet --group packages \
+		--editable ".[graphene,import-export,ninja,strawberry]"
 	touch $@
 
 $(VENV)/has-lint $(VENV)/has-bench: $(VENV)/has-%: $(VENV)/has-test

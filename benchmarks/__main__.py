@@ -25,8 +25,9 @@ PARTS = {
     "latency": "stores",
     "leases": "stores",
     "volume": "volume",
+    "public_ids": "public_ids",
 }
-_PACKAGES = ("Django", "snowflake-id", "tsidpy", "sonyflake-turbo", "uuid-utils")
+_PACKAGES = ("Django", "snowflake-id", "tsidpy", "sonyflake-turbo", "uuid-utils", "sqids")
 
 
 def set_up_django(farm: Farm) -> None:

@@ -99,7 +99,11 @@ def name_of(page):
     return page.name
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=name_of)
+def has_examples_to_run_here(page):
+    return page.name != "other-packages.md" and BLOCK.search(page.read_text())
+
+
+@pytest.mark.parametrize("page", list(filter(has_examples_to_run_here, PAGES)), ids=name_of)
 def test_examples(page, tmp_path, farm):
     text = page.read_text()
     contrib = ("admin", "auth", "contenttypes", "messages", "sessions")

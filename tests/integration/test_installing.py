@@ -47,10 +47,12 @@ def test_an_installed_copy_does_its_job(project, farm, source):
         shutil.copy(ROOT / name, checkout)
     run(*PIP, "install", *OFFLINE, "--target", site, source(checkout), cwd=site)
     shutil.rmtree(checkout)
-    for name in ("django", "asgiref", "sqlparse", "typing_extensions"):
+    for name in ("django", "asgiref", "sqlparse", "typing_extensions", "chardet"):
         origin = Path(importlib.util.find_spec(name).origin)
         package = origin.parent if origin.name == "__init__.py" else origin
         (site / package.name).symlink_to(package)
+    for compiled in (site / "chardet").resolve().parent.glob("*__mypyc.*"):
+        (site / compiled.name).symlink_to(compiled)
     project.environment["PYTHONPATH"] = str(site)
     project.configure(INSTALLED_APPS=["django_snowflake", "store"])
     project.write("store/models.py", MODELS)
