@@ -82,8 +82,9 @@ class Process:
         self.layout, self.alerts, self.background = layout, [], []
         self.eager = True
         options.setdefault("pool", layout.workers)
+        self.options = Options(layout, **options)
         context = Context(
-            Options(layout, **options),
+            self.options,
             Outbox(self.alerts.append),
             self.clock,
             spawn=lambda work: work() if self.eager else self.background.append(work),

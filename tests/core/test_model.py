@@ -1,82 +1,88 @@
-"""Random histories of several generators, checked against the one rule that matters."""
+"""Seeded histories on a simulated store. `tests/stores/test_forgetting.py` runs them on Redis."""
 
-import random
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
-from django_snowflake.exceptions import ClockRollback, ClockSkew, StoreUnavailable
-from django_snowflake.ids.layout import Layout
-from tests.simulation import NOW, FakeClock, Process, SimulatedStore
+from django_snowflake.core.grant import HORIZON_MS, Grant, PastHorizon
+from django_snowflake.exceptions import StoreUnavailable
+from django_snowflake.stores.ledger import Ledger
+from django_snowflake.stores.records import Charter
+from django_snowflake.stores.rules import DATABASE_NAME
+from tests.histories import LAYOUT, World
+from tests.simulation import SimulatedStore
 
-# Few workers and a short sequence, so that any flaw collides soon.
-LAYOUT = Layout(NOW - 10**9, 1, (("time", 41), ("worker", 3), ("sequence", 3)))
-STEPS = [1, 2, 7, 40, 900, 30_000]
-
-
-class World:
-    def __init__(self, seed):
-        self.chance = random.Random(seed)
-        self.true_clock = FakeClock()
-        self.store = SimulatedStore(self.chance.choice([None, self.true_clock]))
-        self.fallback = SimulatedStore()
-        self.processes = [self.new_process(FakeClock()) for _ in range(5)]
-        self.seen = set()
-
-    def new_process(self, clock):
-        choice = self.chance.choice
-        policy = choice(["logical", "wait", "hold", "switch"])
-        process = Process(
-            self.store,
-            clock,
-            self.fallback,
-            LAYOUT,
-            fallback_pool=range(6, 8),
-            worker_id=choice([None, None, 0, 5]),
-            window=choice([0.01, 0.1, 10]),
-            timeout=0.01,
-            rollback=policy,
-            strict_clock=self.chance.random() < 0.1,
-        )
-        process.last, process.keeps_order = 0, policy != "switch" and not self.store.clock
-        return process
-
-    def draw(self, process):
-        with suppress(ClockRollback, ClockSkew, StoreUnavailable):
-            count = self.chance.choice([1, 1, 5, 60])
-            for value in process.next_ids(count) if count > 1 else [process.next_id()]:
-                assert value not in self.seen
-                assert value > process.last or not process.keeps_order
-                self.seen.add(value)
-                process.last = value
-
-    def pass_time(self, _):
-        """To any process that does not draw meanwhile, this is a pause."""
-        ms = self.chance.choice(STEPS)
-        for clock in (self.true_clock, *(process.clock for process in self.processes)):
-            clock.run(ms)
-
-    def step_clock(self, process):
-        process.clock.ms += self.chance.choice([-1, 1]) * self.chance.choice(STEPS)
-
-    def correct_clock(self, process):
-        process.clock.ms = self.true_clock.ms
-
-    def restart(self, process):
-        self.processes[self.processes.index(process)] = self.new_process(process.clock)
-
-    def break_store(self, _):
-        store = self.chance.choice([self.store, self.fallback])
-        store.faults += self.chance.choices(
-            ["refuse", "lose the reply"], k=self.chance.randrange(5)
-        )
+DATABASE_WORKER = 3
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_no_history_repeats_an_id(seed):
-    world = World(seed)
-    events = [world.pass_time, world.step_clock, world.correct_clock, world.restart]
-    events += [world.break_store, *[world.draw] * 8]
-    for _ in range(1000):
-        world.chance.choice(events)(world.chance.choice(world.processes))
-    assert len(world.seen) > 2000
+def test_no_history_repeats_an_id(seed, monkeypatch):
+    world = World(seed, monkeypatch)
+    world.run(1000)
+    assert len(world.seen) > 2000 and world.late_answers > 10
+
+
+class WorldWithASequence(World):
+    """Saves take keys from a mark that, like PostgreSQL's, is durable only after a commit."""
+
+    def __init__(self, seed, monkeypatch):
+        super().__init__(seed, monkeypatch)
+        self.mark = self.durable_mark = 0
+        self.uncommitted = set()
+        self.events += [*[self.save] * 10, self.insert_by_sql, self.commit, self.crash]
+        named = replace(Charter(LAYOUT), names={DATABASE_WORKER: DATABASE_NAME})
+        Ledger(self.store).amend_charter(lambda _: named)
+
+    def new_store(self):
+        return SimulatedStore(self.true_clock)
+
+    def grant(self, floor, size):
+        if self.chance.random() < 0.1:
+            return None  # As before the migration.
+        now_ms = int(self.true_clock.ms)
+        if floor > max(LAYOUT.position_at(now_ms + HORIZON_MS), self.mark + 2 * LAYOUT.per_tick):
+            raise PastHorizon(now_ms)
+        start = max(self.mark, floor)
+        self.mark = start + size
+        return Grant(start, self.mark, DATABASE_WORKER, True, now_ms)
+
+    def can_spare_a_connection(self):
+        return self.chance.random() < 0.5
+
+    def save(self, process):
+        options = process.options
+        if options.worker_id is None and options.rollback == "logical" and not options.strict_clock:
+            with suppress(StoreUnavailable):
+                keys = process.next_ids(self.chance.choice([1, 1, 5, 60]), self)
+                self.note(process, keys)
+                self.uncommitted.update(key for key in keys if worker_of(key) == DATABASE_WORKER)
+
+    def insert_by_sql(self, _):
+        if grant := self.grant(LAYOUT.position_at(self.true_clock.ms), 1):
+            (key,) = LAYOUT.run(DATABASE_WORKER, grant.start, 1)
+            assert key not in self.seen
+            self.seen.add(key)
+            self.uncommitted.add(key)
+
+    def commit(self, _):
+        self.durable_mark = self.mark
+        self.uncommitted.clear()
+
+    def crash(self, _):
+        """Rows that were never committed are gone, and only their keys may come again."""
+        self.mark = self.durable_mark
+        self.seen -= self.uncommitted
+        self.uncommitted.clear()
+
+
+def worker_of(value):
+    return LAYOUT.split(value)["worker"]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_no_history_with_a_sequence_repeats_an_id(seed, monkeypatch):
+    world = WorldWithASequence(seed, monkeypatch)
+    world.run(1500)
+    workers = set(map(worker_of, world.seen))
+    assert len(world.seen) > 2000 and DATABASE_WORKER in workers and len(workers) > 3

@@ -163,5 +163,6 @@ def test_the_functions_agree_with_python(unmigrated, name):
 
 def test_a_query_by_time_uses_the_index(site):
     site.sql("INSERT INTO aardvark_event (text) SELECT generate_series(1, 20000); ANALYZE")
-    query = "SELECT * FROM aardvark_event WHERE id < django_snowflake_first_id(now() - interval '1 day')"
+    yesterday = "django_snowflake_first_id(now() - interval '1 day')"
+    query = f"SELECT * FROM aardvark_event WHERE id < {yesterday}"
     assert "Index Cond" in str(site.sql(f"EXPLAIN {query}"))
