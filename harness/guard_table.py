@@ -30,8 +30,8 @@ GUARDS = {
     ),
     "fork-in-renewal": Guard(
         "core/forks.py",
-        "            if guard:\n                result = work(value, *arguments)\n                if guard:\n                    return result",
-        "            return work(value, *arguments)",
+        "if guard:\n                result = work(value, *arguments)\n                if guard:",
+        "if True:\n                result = work(value, *arguments)\n                if True:",
         "test_fork_during_a_renewal and background",
     ),
     "fork-in-call": Guard(
@@ -133,7 +133,8 @@ GUARDS = {
     "own-transaction": Guard(
         "stores/client.py",
         "return self._turns.get().call(location, self._timeout, extra_time, operation)",
-        "store = location.open(1); store._connection = connections['default']\n            return operation(ledger_of(store))",
+        "store = location.open(1); store._connection = connections['default']; "
+        "return operation(ledger_of(store))",
         "test_rolled_back_transaction and postgresql",
     ),
     "charter": Guard(

@@ -28,6 +28,7 @@ _CONTROLS = {
     "fork": ("file", "SIGKILL"),
     "fence": ("redis", "flush"),
     "split-brain": ("split-brain", "SIGKILL"),
+    "sequence-jump": ("sequence", "SIGKILL"),
 }
 _CONTROL_TRIES = 5
 
@@ -73,6 +74,7 @@ def run(
         project = Project(folder, DATABASES=databases, SNOWFLAKE=scenario.snowflake)
         if without:
             copy_without(without, folder)
+        scenario.prepare(project)
         with Fleet(project, scenario.fleet) as fleet:
             faults = inflict(scenario, fleet, is_over, only)
         ids, values = _read(folder, "ids", "int64"), _read(folder, "values", "int64")
@@ -141,8 +143,8 @@ def main() -> bool:
         parser.error(f"There is no scenario {unknown.pop()}. Choose from {', '.join(SCENARIOS)}.")
     names, passed, total = options.scenarios or SCENARIOS, True, 0
     for name in names:
-        # Each draws an equal part, so that none has to hold more than a few GB.
-        quota = -(-_ENOUGH_IDS // len(SCENARIOS))
+        # Each draws a part, so that none holds more than a few GB. One may run out of time.
+        quota = _ENOUGH_IDS // (len(SCENARIOS) - 1)
         outcome = run(name, 0) if options.short else run(name, _SECONDS, quota)
         print(f"{name}: {outcome}\n{outcome.crashes}", end="", flush=True)
         passed, total = passed and outcome.sound, total + outcome.ids

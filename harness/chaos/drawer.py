@@ -7,28 +7,36 @@ import random
 import signal
 import time
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
+from django.db import InterfaceError, OperationalError, connections
 from django.test import override_settings
 
 from django_snowflake import next_id, next_ids, next_value, next_values
 from django_snowflake.exceptions import SnowflakeError
 
+from . import rows
+
 _CLOCK_STEPS = (0.003, 0.05, 1, 5, 60)
 _REST = 0.02
 _CHILD_LIFE = 0.4
-_DRAWS: list[tuple[str, Callable[[], list[int]]]] = [
-    ("ids", lambda: [next_id() for _ in range(200)]),
-    ("ids", lambda: next_ids(15_000)),
-    ("values", lambda: [next_value("chaos"), *next_values("chaos", 5)]),
-]
+# By name: what kind of number each gives, and how.
+_DRAWS: dict[str, tuple[str, Callable[[], list[int]]]] = {
+    "singles": ("ids", lambda: [next_id() for _ in range(200)]),
+    "batches": ("ids", lambda: next_ids(15_000)),
+    "values": ("values", lambda: [next_value("chaos"), *next_values("chaos", 5)]),
+    "saves": ("ids", rows.saves),
+    "plain_sql": ("ids", rows.plain_sql),
+}
+_USUAL_DRAWS = ("singles", "batches", "values")
 
 
 class Drawer:
-    def __init__(self) -> None:
+    def __init__(self, draws: Sequence[str]) -> None:
+        self._draws = [_DRAWS[name] for name in draws]
         self._name = f"{os.getpid()}-{time.monotonic_ns()}"
         self._longest_stall = 0.0
         self._was_stopped = False
@@ -37,7 +45,7 @@ class Drawer:
     def draw_for(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            for kind, draw in _DRAWS:
+            for kind, draw in self._draws:
                 self._attempt(kind, draw)
             # All wake together, so that overlapping grants would soon meet in one tick.
             time.sleep(_REST - time.monotonic() % _REST)
@@ -46,7 +54,8 @@ class Drawer:
         self._was_stopped, began_at = False, time.monotonic()
         try:
             self._append(kind, array("q", draw()).tobytes())
-        except SnowflakeError as error:
+        except (SnowflakeError, InterfaceError, OperationalError) as error:
+            connections.close_all()
             self._append("errors", f"{type(error).__name__}\n".encode())
         stall = time.monotonic() - began_at
         if stall > self._longest_stall and not self._was_stopped:
@@ -76,15 +85,17 @@ def step_clock_on_signals() -> None:
 
 def main(own_settings: str) -> None:
     overrides: dict[str, Any] = json.loads(own_settings)
+    draws = overrides.pop("draws", _USUAL_DRAWS)
     override_settings(SNOWFLAKE={**settings.SNOWFLAKE, **overrides}).enable()
     logging.disable()
     step_clock_on_signals()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    drawer, supervisor = Drawer(), os.getppid()
+    drawer, supervisor = Drawer(draws), os.getppid()
     Path(f"{os.getpid()}.ready").touch()
     while os.getppid() == supervisor:
         drawer.draw_for(random.uniform(0.5, 2))
+        connections.close_all()
         if os.fork() == 0:
             signal.alarm(20)
-            Drawer().draw_for(_CHILD_LIFE)
+            Drawer(draws).draw_for(_CHILD_LIFE)
             os._exit(0)

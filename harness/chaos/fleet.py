@@ -39,7 +39,7 @@ class Fleet:
 
     @property
     def crashes(self) -> str:
-        """The output of processes that met anything but a `SnowflakeError`."""
+        """The output of processes that met anything but a `SnowflakeError` or an outage."""
         output = self._log.read_text()
         return output if "Traceback" in output else ""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,15 +10,18 @@ from itertools import cycle
 from typing import Any
 
 from ..backends import STORES, Farm
+from ..projects import Project
 from ..redis_groups import evict_everything, replicated, two_sides
 from ..servers import Server, wait_for
+from ..stepping import SteppingPostgreSQL
 from .fleet import WINDOW
 
-SCENARIOS = (*STORES, "sentinel", "split-brain", "fallback")
+SCENARIOS = (*STORES, "sentinel", "split-brain", "fallback", "sequence")
 Faults = dict[str, Callable[[], object]]
 
 _POLICIES = ("logical", "logical", "logical", "wait", "hold", "switch")
 _SHARED_WORKER = 7
+_SERVER_STEPS = (0.05, 1, 5, 60)
 # The old side's clock has to reach the new side's fence, or there is nothing to repeat.
 _PAST_THE_FENCE = 20
 
@@ -32,6 +36,7 @@ class Scenario:
     """Faults that can happen only once."""
     only_the_store_fails: bool = False
     """And then no caller may notice."""
+    prepare: Callable[[Project], object] = lambda project: None
 
 
 def set_up(name: str, farm: Farm) -> Scenario:
@@ -62,6 +67,8 @@ def set_up(name: str, farm: Farm) -> Scenario:
         fleet = [own | {"STORE": url} for own, url in zip(fleet, urls, strict=False)]
         stores = {"SEGMENT_STORE": on_disk, "TIMEOUT": 0.5}
         return Scenario(snowflake | stores, fleet, finale={"split": split})
+    if name == "sequence":
+        return _sequence(farm.enter_context(SteppingPostgreSQL()), snowflake)
     backend = farm.backend("postgresql" if name == "fallback" else name)
     faults = _outages(backend.server) if backend.server else {}
     if name == "fallback":
@@ -74,6 +81,33 @@ def set_up(name: str, farm: Farm) -> Scenario:
         faults["flush"] = lambda: backend.server.call("FLUSHALL")
         faults["eviction"] = lambda: evict_everything(backend.server)
     return Scenario(snowflake | stores, fleet, backend.databases, faults)
+
+
+def _sequence(server: SteppingPostgreSQL, snowflake: dict[str, Any]) -> Scenario:
+    def prepare(project: Project) -> None:
+        project.manage("migrate")
+        key = "id bigint PRIMARY KEY DEFAULT django_snowflake_next_id()"
+        server.sql(f"CREATE TABLE chaos_row ({key})")
+        # With no connection to spare, a process that only saves never gets a lease.
+        server.sql("ALTER ROLE postgres CONNECTION LIMIT 10")
+
+    def crash_with_the_clock_behind() -> None:
+        server.kill()
+        server.step_clock(-5)
+        server.start()
+
+    others = "FROM pg_stat_activity WHERE usename = user AND pid <> pg_backend_pid()"
+    faults = {
+        **_outages(server),
+        "backends killed": lambda: server.sql(f"SELECT pg_terminate_backend(pid) {others}"),
+        "server clock back": lambda: server.step_clock(-random.choice(_SERVER_STEPS)),
+        "server clock forward": lambda: server.step_clock(random.choice(_SERVER_STEPS) + 5),
+        "crash with the clock behind": crash_with_the_clock_behind,
+    }
+    fleet = [{"draws": ["plain_sql"]}] * 3 + [{"draws": ["saves"]}] * 2
+    fleet += [{"draws": ["saves", "singles", "batches", "values"]}, {}, {}]
+    databases = {"default": server.settings_at(server.port, "postgres")}
+    return Scenario(snowflake | {"TIMEOUT": 0.5}, fleet, databases, faults, prepare=prepare)
 
 
 def _outages(server: Server) -> Faults:

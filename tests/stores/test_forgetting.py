@@ -30,8 +30,8 @@ class WorldOnRedis(World):
         self.server, self.losses = server, 0
         clock = "{0, ARGV[#ARGV] * 1000}"
         monkeypatch.setattr(redis, "_SCRIPT", redis._SCRIPT.replace('redis.call("TIME")', clock))
-        monkeypatch.setattr(redis, "time", self.true_clock)
         super().__init__(seed, monkeypatch)
+        monkeypatch.setattr(redis, "time", self.true_clock)
         self.events += [self.take_snapshot, self.forget]
 
     def new_store(self):
