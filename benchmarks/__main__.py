@@ -20,6 +20,8 @@ PARTS = {
     "safety": "safety",
     "load": "speed",
     "inserts": "orm",
+    "quiet": "saves",
+    "plain_sql": "saves",
     "indexes": "orm",
     "sharing": "stores",
     "latency": "stores",

@@ -18,7 +18,7 @@ from .peers import GENERATORS, OURS, sonyflake
 BURST = 2000
 _CEILING = 4_096_000
 _BATCH = "django-snowflake-ids, batch"
-_TARGETS = {OURS: 0.6, _BATCH: 0.2}
+_TARGETS = {OURS: 0.55, _BATCH: 0.12}
 
 
 def draw(generate: Callable[[], object], count: int) -> None:

@@ -155,6 +155,12 @@ GUARDS = {
         "fence = 0",
         "test_forgetting_repeats_nothing and flush",
     ),
+    "fence-in-model": Guard(
+        "stores/redis.lua",
+        "fence = math.max(fence or 0, horizon)",
+        "fence = 0",
+        "test_no_history_of_forgetting_repeats_an_id",
+    ),
     "redis-identity": Guard(
         "stores/redis.lua",
         "if known[1] ~= identity then",
@@ -210,14 +216,84 @@ GUARDS = {
     "reentry": Guard(
         "core/forks.py", "if lock._is_owned():", "if False:", "test_drawing_from_a_signal_handler"
     ),
-    "force-insert": Guard(
-        "fields/generating.py", "force_insert or bool(new_keys)", "force_insert", "test_collision"
+    "sequence-jump": Guard(
+        "stores/postgresql/sequence.sql",
+        "AND jumps & 1 = 0 AND jumps = pg_sequence_last_value($jumps)",
+        "",
+        "test_a_nextval_inside_a_jump_is_thrown_away",
     ),
+    "sequence-lock": Guard(
+        "stores/postgresql/sequence.sql",
+        "SELECT pg_advisory_xact_lock($lock, 0);",
+        "",
+        "test_a_nextval_inside_a_jump_is_thrown_away",
+    ),
+    "sequence-mark": Guard(
+        "stores/postgresql/sequence.sql",
+        "setval($mark, greatest(start, stop - 1))",
+        "setval($mark, mark)",
+        "test_a_rolled_back_key_is_not_issued_again",
+    ),
+    "sequence-horizon": Guard(
+        "stores/postgresql/sequence.sql",
+        "lowest <= greatest(horizon, mark + 2 * $per_tick)",
+        "true",
+        "test_a_wild_clock_cannot_push_the_sequence",
+    ),
+    "sequence-start": Guard(
+        "stores/postgresql/install.py",
+        "start = max(start, charter.first_tick * layout.per_tick)",
+        "start = 0",
+        "test_it_starts_above_the_workers_recorded_mark",
+    ),
+    "sequence-record": Guard(
+        "stores/postgresql/install.py",
+        "_set_mark(ledger, charter, worker_id, layout.end_position)",
+        "pass",
+        "test_leases_keep_clear_of_it_even_without_its_name",
+    ),
+    "sequence-return": Guard(
+        "stores/postgresql/install.py",
+        "= _set_mark(ledger, charter, worker_id, position)",
+        "= _set_mark(ledger, charter, worker_id, 0)",
+        "test_migrating_back_returns_the_worker_id",
+    ),
+    "sequence-layout": Guard(
+        "stores/postgresql/keys.py",
+        "layout == self._fingerprint",
+        "True",
+        "test_another_layout_is_refused",
+    ),
+    "sequence-database": Guard(
+        "runtime/services.py",
+        "current.key_grantors.get(using)",
+        'current.key_grantors.get("default")',
+        "test_only_rows_of_the_stores_database_use_its_sequence",
+    ),
+    "force-insert": Guard("fields/generating.py", "force_insert = True", "pass", "test_collision"),
     "retry": Guard(
         "fields/generating.py",
         "setattr(instance, field.attname, None)",
         "pass",
         "test_collision_then_retry",
+    ),
+    "kept-values": Guard(
+        "fields/generating.py",
+        "if value[0] not in unwritten",
+        "",
+        "test_a_save_after_ignored_conflicts_erases_nothing",
+    ),
+    "rounded-float": Guard(
+        "fields/exact.py",
+        "if (whole + 1) - whole != 1:",
+        "if False:",
+        "test_a_float_that_may_be_rounded_is_refused",
+    ),
+    "check-bits": Guard(
+        "ids/public.py",
+        "hmac.compare_digest(block[8:], self._check_bits)",
+        "True",
+        "test_an_altered_opaque_id_is_refused",
     ),
     "counter": Guard(
         "stores/counters.py",

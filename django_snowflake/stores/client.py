@@ -61,9 +61,16 @@ class StoreClient:
         return self.call(lambda ledger: counters.reserve_values(ledger, tag, size, floor, needed))
 
     def call(self, operation: Callable[[Ledger], T], extra_time: float = 0) -> T:
+        if sys.is_finalizing():  # No thread runs now, and a driver's imports fail.
+            with suppress(Exception):
+                return _call_here(self.location, self._timeout, operation)
+            raise StoreUnavailable(
+                "Python is shutting down, and can no longer reach the store. Save in an atexit "
+                "handler rather than in __del__."
+            )
         location = self.location
         try:
-            if _exiting or sys.is_finalizing():  # A thread could not start, or would not run.
+            if _exiting:
                 return _call_here(location, self._timeout, operation)
             return self._turns.get().call(location, self._timeout, extra_time, operation)
         except StoreUnavailable as error:

@@ -22,7 +22,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from ..exceptions import ConfigurationError, StoreUnavailable
 from .base import Store
-from .hosts import connecting_time, plain_name
+from .hosts import patience, plain_name
 from .ledger import attempts
 
 TABLE = "django_snowflake_record"
@@ -178,7 +178,7 @@ class DatabaseStore(Store):
         return str(hosts or os.environ.get("PGHOST", "")).split(",")
 
     def _seconds_to_connect(self) -> int:
-        return max(2, math.ceil(connecting_time(self.timeout)))  # libpq takes no less.
+        return max(2, math.ceil(patience(self.timeout)))  # libpq takes no less.
 
     def _new_connection(self) -> BaseDatabaseWrapper:
         settings = connections.settings[self._alias]

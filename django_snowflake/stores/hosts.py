@@ -6,9 +6,9 @@ _LOOPBACK = ("", "localhost", "127.0.0.1", "::1")
 _GEVENT_PATIENCE = 5
 
 
-def connecting_time(timeout: float) -> float:
-    """For a driver that times a whole handshake by the clock. Under gevent, each of its round
-    trips also waits for every busy greenlet."""
+def patience(timeout: float) -> float:
+    """For a driver that times its waits by the clock. Under gevent, each of its round trips also
+    waits for every busy greenlet."""
     monkey = sys.modules.get("gevent.monkey")
     return timeout * _GEVENT_PATIENCE if monkey and monkey.is_module_patched("socket") else timeout
 

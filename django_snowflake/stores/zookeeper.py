@@ -10,7 +10,7 @@ from kazoo.security import OPEN_ACL_UNSAFE, make_acl, make_digest_acl_credential
 
 from ..exceptions import ConfigurationError, StoreUnavailable
 from .base import Store
-from .hosts import connecting_time, plain_name
+from .hosts import patience, plain_name
 from .urls import parse_address
 
 _EXAMPLE = "zookeeper://USER:PASSWORD@HOST:2181,HOST:2181/PATH"
@@ -32,6 +32,7 @@ class ZooKeeperStore(Store):
         if bad_path or bool(address.username) != bool(address.password):
             raise ConfigurationError(f"The store URL is malformed. Write it as {_EXAMPLE}.")
         self._client: Any = None
+        self._patience = patience(timeout)
 
     @property
     def time_limit(self) -> float:
@@ -46,11 +47,11 @@ class ZooKeeperStore(Store):
     def scan(self, prefix: str) -> dict[str, str]:
         client = self._connected()
         try:
-            keys = client.get_children_async(self._root).get(timeout=self.timeout)
+            keys = client.get_children_async(self._root).get(timeout=self._patience)
         except NoNodeError:
             return {}
         asked = {key: client.get_async(self._path(key)) for key in keys if key.startswith(prefix)}
-        return {key: _text(reply.get(timeout=self.timeout)[0]) for key, reply in asked.items()}
+        return {key: _text(reply.get(timeout=self._patience)[0]) for key, reply in asked.items()}
 
     def swap(self, key: str, old: str | None, new: str) -> bool:
         if old is None:
@@ -82,19 +83,19 @@ class ZooKeeperStore(Store):
 
     def _get(self, key: str) -> tuple[str | None, int]:
         try:
-            data, stat = self._connected().get_async(self._path(key)).get(timeout=self.timeout)
+            data, stat = self._connected().get_async(self._path(key)).get(timeout=self._patience)
         except NoNodeError:
             return None, 0
         return _text(data), stat.version
 
     def _set(self, key: str, text: str, version: int) -> int:
         reply = self._connected().set_async(self._path(key), text.encode(), version)
-        return int(reply.get(timeout=self.timeout).mtime)
+        return int(reply.get(timeout=self._patience).mtime)
 
     def _create(self, key: str, text: str) -> bool:
         client = self._connected()
         try:
-            client.create_async(self._path(key), text.encode()).get(timeout=self.timeout)
+            client.create_async(self._path(key), text.encode()).get(timeout=self._patience)
         except NodeExistsError:
             return False
         except NoNodeError:
@@ -105,9 +106,9 @@ class ZooKeeperStore(Store):
     def _create_root(self) -> None:
         """Only the root is private, since other applications may need the nodes above it."""
         client, parent = self._connected(), self._root.rpartition("/")[0] or "/"
-        client.ensure_path_async(parent, acl=OPEN_ACL_UNSAFE).get(timeout=self.timeout)
+        client.ensure_path_async(parent, acl=OPEN_ACL_UNSAFE).get(timeout=self._patience)
         with suppress(NodeExistsError):
-            client.create_async(self._root).get(timeout=self.timeout)
+            client.create_async(self._root).get(timeout=self._patience)
 
     def _connected(self) -> Any:
         if self._client is None:
@@ -117,10 +118,10 @@ class ZooKeeperStore(Store):
                 f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
                 for host, port in self._address.hosts
             ]
-            self._client = KazooClient(",".join(hosts), timeout=self.timeout, **self._access())
-            self._client.start(timeout=connecting_time(self.time_limit))
+            self._client = KazooClient(",".join(hosts), timeout=self._patience, **self._access())
+            self._client.start(timeout=patience(self.time_limit))
             # This server may lag behind the one that took our last write.
-            self._client.sync_async("/").get(timeout=self.timeout)
+            self._client.sync_async("/").get(timeout=self._patience)
         return self._client
 
     def _access(self) -> dict[str, Any]:

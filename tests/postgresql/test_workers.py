@@ -1,9 +1,15 @@
 """The database's worker ID is kept apart from every lease."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
 import psycopg
 import pytest
 
 from django_snowflake.ids.layout import PRESETS
+from tests.processes.conftest import SERVANT
+from tests.processes.talking import ask, distinct
 
 from .conftest import DATABASE_WORKER, worker_of
 
@@ -69,7 +75,7 @@ def test_settings_that_want_it_are_refused_until_migrate_moves_it(site, snowflak
     refusal = site.manage("shell", "-c", "Note.objects.create()", check=False).stderr
     assert "Run `manage.py migrate` with these settings" in refusal
     site.migrate()
-    assert worker_of(site.next_id()) == (958 if "WORKER_ID" in snowflake else 899)
+    assert worker_of(site.next_id()) == (958 if "WORKER_ID" in snowflake else 898)
     if "WORKER_ID" in snowflake:
         assert site.value(DRAW) > last
 
@@ -169,3 +175,35 @@ def test_a_data_only_restore(site, farm):
     copy.run_client("pg_restore", "--single-transaction", f"{copy.folder}/dump")
     assert copy.migrate().stderr == ""
     assert copy.sql("SELECT id FROM aardvark_event") == [(key,)] and copy.next_id() > last
+
+
+def test_a_rolling_deploy(unmigrated, released):
+    """The released package leases every worker ID that it can, before and after our migration."""
+    site, old = unmigrated, released.twin_of(unmigrated)
+    narrow = {"parts": [("time", 41), ("worker", 10), ("sequence", 1)]}
+    site.configure(SNOWFLAKE={"LAYOUT": narrow, "WORKER_POOL": (0, 2), "WINDOW": 0.1})
+    site.configure(INSTALLED_APPS=["django_snowflake"])
+    old.manage("migrate")
+    with ExitStack() as stack, ThreadPoolExecutor(4) as pool:
+        servants = [stack.enter_context(old.start(SERVANT)) for _ in range(3)]
+        for servant in servants:
+            stack.callback(servant.kill)
+        batches = [ask(servant, "ids", 200) for servant in servants]
+        site.configure(INSTALLED_APPS=["aardvark", "django_snowflake"])
+        assert site.migrate().stderr == ""
+        done = threading.Event()
+
+        def keep_drawing(servant):
+            ids = []
+            while not done.is_set():
+                ids += ask(servant, "ids", 200)
+            return ids
+
+        leased = pool.map(keep_drawing, servants)
+        try:
+            batches.append(site.value("print([Note.objects.create().pk for _ in range(500)])"))
+            site.sql("INSERT INTO aardvark_event (text) SELECT generate_series(1, 1000)")
+        finally:
+            done.set()
+        batches += [[key for (key,) in site.sql("SELECT id FROM aardvark_event")], *leased]
+    assert distinct(*batches) and all(batches)

@@ -44,7 +44,7 @@ def project_with(tmp_path, farm):
 
 def marks(project):
     lines = project.manage("snowflake_worker", "list", "--json").stdout.splitlines()
-    return [json.loads(line) for line in lines]
+    return [worker for worker in map(json.loads, lines) if worker["mark"] is not None]
 
 
 @pytest.mark.parametrize("database", DATABASES)

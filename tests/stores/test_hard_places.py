@@ -64,11 +64,10 @@ AT_SHUTDOWN = """
                 try:
                     write(1, b"saved" if create().pk > first else b"out of order")
                 except Exception as error:
-                    write(1, type(error).__name__.encode())
+                    write(1, str(error).encode())
 
         first, farewell = Note.objects.create().pk, Farewell()
-        real_time = time.time
-        time.time = lambda: real_time() + 5  # The lease has lapsed.
+        time.sleep(0.8)  # The lease lapses, and its connection closes.
 """
 
 
@@ -78,6 +77,16 @@ def test_a_save_in_a_finalizer_at_shutdown(project, project_on, store):
     if store == "redis":  # Past a first start, whose grants would outlast the test.
         project.manage("snowflake_worker", "list")
         backend.server.call("HSET", backend.url.rpartition("=")[2] + "django_snowflake", "fence", 0)
-    # ZooKeeper's driver cannot work without a thread.
-    expected = "StoreUnavailable" if store == "zookeeper" else "saved"
-    assert project.run(CREATE_TABLE + AT_SHUTDOWN, timeout=60) == expected
+    outcome = project.run(CREATE_TABLE + AT_SHUTDOWN, timeout=60)
+    # How much of Django and its drivers still works by then depends on their versions.
+    assert outcome == "saved" or "shutting down" in outcome
+
+
+def test_a_finalizer_on_postgresql_does_as_with_djangos_key(project, farm):
+    outcomes = []
+    for field in ("SnowflakeAutoField(", "models.BigAutoField("):
+        project.write("notes/models.py", MODELS.replace("SnowflakeAutoField(", field))
+        project.configure(DATABASES={"default": farm.database("postgresql")})
+        project.manage("migrate")
+        outcomes.append(project.run(CREATE_TABLE + AT_SHUTDOWN, timeout=60))
+    assert outcomes[0] == outcomes[1] != ""

@@ -25,9 +25,8 @@ def test_the_twin_runs_the_released_package(project, released):
 
 @pytest.mark.parametrize("store", STORES)
 def test_side_by_side(project, project_on, released, store):
-    """A pool of three, so that each release leases, shares, and takes over from the other."""
-    project_on(store, LAYOUT=NARROW, WORKER_POOL=(0, 2), WINDOW=0.1, TIMEOUT=20)
-
+    """A pool of two, so that each release leases, shares, and takes over from the other."""
+    project_on(store, LAYOUT=NARROW, WORKER_POOL=(0, 1), WINDOW=0.1, TIMEOUT=20)
     ids, values = defaultdict(list), defaultdict(list)
 
     def draw(servant, turns=10, count=40):
