@@ -10,6 +10,7 @@ MODELS = """
 
     class Note(models.Model):
         id = SnowflakeAutoField(primary_key=True)
+        text = models.TextField(default="")
 """
 CREATE_TABLE = """
         from django.db import connection
