@@ -17,6 +17,7 @@ from harness.servers import Missing
 
 PARTS = {
     "bursts": "speed",
+    "first_call": "speed",
     "safety": "safety",
     "load": "speed",
     "inserts": "orm",

@@ -6,11 +6,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import repeat
+from statistics import median
 
 import psutil
 
 from django_snowflake import next_id, next_ids
 from harness.backends import Farm
+from harness.projects import Project
+from harness.released import COMMIT, Released
 
 from .measuring import at_least, at_most, heading, interleaved, row
 from .peers import GENERATORS, OURS, sonyflake
@@ -19,6 +22,18 @@ BURST = 2000
 _CEILING = 4_096_000
 _BATCH = "django-snowflake-ids, batch"
 _TARGETS = {OURS: 0.55, _BATCH: 0.12}
+_FIRST_CALLS = """
+    import statistics, time
+    from django_snowflake import next_id
+
+    def timed():
+        time.sleep(0.002)
+        began_at = time.perf_counter_ns()
+        next_id()
+        return time.perf_counter_ns() - began_at
+
+    print(statistics.median(timed() for _ in range(500)))
+"""
 
 
 def draw(generate: Callable[[], object], count: int) -> None:
@@ -43,6 +58,16 @@ def bursts(farm: Farm) -> dict[str, float]:
         verdict = at_most(ratio, _TARGETS[name]) if name in _TARGETS else (f"{ratio:.2f}", "")
         row(name, f"{nanoseconds:.0f}", *verdict)
     return times
+
+
+def first_call(farm: Farm) -> None:
+    heading("The first call in a tick", "Generator", "µs", "Ratio", "Target")
+    project = Project(farm.folder(), DATABASES={"default": farm.database("sqlite")})
+    versions = project, Released(farm.folder()).twin_of(project)
+    rounds = [[float(version.run(_FIRST_CALLS)) for version in versions] for _ in range(9)]
+    ours, released = map(median, zip(*rounds, strict=True))
+    row(OURS, f"{ours / 1000:.1f}", *at_most(ours / released, 0.5))
+    row(f"the same at commit {COMMIT}", f"{released / 1000:.1f}", "1.00", "")
 
 
 def load(farm: Farm) -> None:

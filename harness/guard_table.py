@@ -40,6 +40,12 @@ GUARDS = {
         "return result",
         "test_fork_inside_a_call",
     ),
+    "fork-in-next-tick": Guard(
+        "core/generator.py",
+        "if not self._same_process or self._calm_until_ms < 0:",
+        "self._same_process = True\n        if self._calm_until_ms < 0:",
+        "test_a_child_leaves_the_later_ticks",
+    ),
     "fork-portable": Guard(
         "core/forks.py",
         "self._pid == os.getpid() and ",
@@ -72,13 +78,13 @@ GUARDS = {
     ),
     "grant-end": Guard(
         "core/grant.py",
-        "else self._next, self.end)",
-        "else self._next, 2**62)",
+        " if start + most < self.end else self.end",
+        "",
         "test_a_grant_gives_each_position_once",
     ),
     "grant-spend": Guard(
         "core/grant.py",
-        "self._next = positions.stop",
+        "self._next = stop",
         "pass",
         "test_a_grant_gives_each_position_once",
     ),

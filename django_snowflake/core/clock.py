@@ -68,10 +68,7 @@ class Timeline:
 
     def now(self) -> float:
         """Unix milliseconds, after doing what the rollback policy asks."""
-        reading = wall_ms(self._clock)
-        if reading - self._reading > _SUSPICIOUS_JUMP_MS:
-            # A second look keeps one wild reading out of the marks.
-            reading = min(reading, wall_ms(self._clock))
+        reading = self._read()
         step_back_ms, self._reading = self._reading - reading, reading
         if step_back_ms > self._tolerance_ms:
             self.correction_ms = 0  # The clock has been set, so give it another chance.
@@ -80,6 +77,13 @@ class Timeline:
                 self._switch_worker(reading)
         now_ms = reading + self.correction_ms
         return self._catch_up(now_ms) if self._policy == "wait" else now_ms
+
+    def issue_between(self, from_ms: float, until_ms: float) -> float | None:
+        """As `now`, and note that an ID is issued; or None, if it is outside this period."""
+        if not from_ms <= (reading := self._read()) < until_ms:
+            return None
+        self._reading = self.issued_at_ms = reading
+        return reading
 
     def allow_new_tick(self, now_ms: float) -> None:
         if self._policy == "hold" and self._behind_ms(now_ms):
@@ -128,6 +132,13 @@ class Timeline:
             doubt_ms = measurement.error_ms + abs(elapsed_ms) * _MONOTONIC_DRIFT
         start_of = self._layout.start_of
         return max(start_of(tick) - store_ms, store_ms - start_of(tick + 1)) + doubt_ms
+
+    def _read(self) -> float:
+        reading = wall_ms(self._clock)
+        if reading - self._reading > _SUSPICIOUS_JUMP_MS:
+            # A second look keeps one wild reading out of the marks.
+            reading = min(reading, wall_ms(self._clock))
+        return reading
 
     def _behind_ms(self, now_ms: float) -> float:
         """How far the clock is behind the last ID. A step within one tick changes nothing."""

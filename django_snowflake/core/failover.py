@@ -5,7 +5,7 @@ from contextlib import suppress
 from ..ids.errors import StoreUnavailable
 from .clock import Timeline
 from .context import Context
-from .grant import Grantor, Pools
+from .grant import Grant, Grantor, Pools
 from .leases import Answer, Leases
 
 
@@ -60,6 +60,13 @@ class Failover:
             self._upcoming = self.active.collect()
             if self._upcoming is None:
                 self.active.start(now_ms, current.grant.end if current else floor, optional)
+
+    def settled_until(self, grant: Grant | None) -> int:
+        """The position up to which `look_ahead` has nothing to do for this lease, or else 0."""
+        current = self.current
+        if not current or current.grant is not grant or grant.shared or self.degraded:
+            return 0
+        return grant.end if self._upcoming else int(current.renew_from)
 
     def switch(self, now_ms: float, floor: int, left_behind: int) -> bool:
         """Move to a spare worker ID that is free from `floor` on; False if there is none."""

@@ -45,14 +45,14 @@ class Generator:
         self._last: Grant | None = None  # Where the last ID came from.
         self._cursor = 0  # The position after that ID's, or after `_rest`.
         self._rest, self._rest_until_ms = _NO_IDS, -math.inf  # What is left of its tick.
+        self._calm_until_ms = -math.inf  # Until then, `_next_tick` can go on with `_last`.
         self._key_worker: int | None = None
         self._keys_asked_at = deque([-math.inf], maxlen=_BUSY_KEYS)
         self._spent = self._key_grants = 0
 
     def next_ids(self, count: int, database: KeyGrantor | None = None) -> list[int]:
         """With `database`, they are keys for its rows, and it grants what no lease covers."""
-        ids: list[int] = []
-        refusals = 0
+        ids, refusals = list(self._next_tick(count)) if count else [], 0
         while len(ids) < count and self._same_process:
             try:
                 wanted = count - len(ids)
@@ -79,6 +79,27 @@ class Generator:
             **{kind: self._context.outbox.counts[kind] for kind in KINDS},
         }
 
+    def _next_tick(self, most: int) -> Sequence[int]:
+        """A shortcut past `_take` for the usual first call in a tick, which is all that a web
+        process ever makes: the clock has simply moved on within a lease."""
+        if not self._same_process or self._calm_until_ms < 0:
+            return ()
+        with unless_held(self._lock):
+            layout, grant = self._layout, self._last
+            now_ms = self._timeline.issue_between(self._rest_until_ms, self._calm_until_ms)
+            if not (now_ms and grant):
+                return ()
+            per_tick, tick = layout.per_tick, int((now_ms - layout.epoch) // layout.tick_ms)
+            skipped = int(self._random() * (per_tick // 4))
+            positions = grant.spend(tick * per_tick + skipped, per_tick - skipped)
+            values = layout.run(grant.worker_id, positions.start, len(positions))
+            self._cursor = positions.stop
+            self._spent += len(values) - length_hint(self._rest)
+            self._rest = shared_iterator(values[most:])
+            self._rest_until_ms = layout.epoch + (tick + 1) * layout.tick_ms
+            self._offer_rest(self._rest_until_ms - layout.tick_ms, self._rest_until_ms)
+        return values[:most] if self._same_process else ()
+
     def _take(self, most: int) -> Sequence[int]:
         """At least one new ID, all of one tick."""
         with unless_held(self._lock):
@@ -87,6 +108,7 @@ class Generator:
                 ids = self._from_grants(now_ms, most, wait=True)
                 self._failover.look_ahead(now_ms, self._cursor, optional=False)
                 if not self._options.strict_clock:
+                    self._open_outlet(now_ms)
                     return ids
                 error_ms = self._timeline.error_ms((self._cursor - 1) // self._layout.per_tick)
                 if error_ms <= self._options.skew_ms:
@@ -109,6 +131,7 @@ class Generator:
             if wants_lease:
                 self._failover.look_ahead(now_ms, self._floor(now_ms, None), optional=True)
             if ids:
+                self._open_outlet(now_ms)
                 return ids
             floor = self._floor(now_ms, self._key_worker)
         if not floor % layout.per_tick:
@@ -128,8 +151,8 @@ class Generator:
         return keys
 
     def _from_grants(self, now_ms: float, most: int, wait: bool) -> Sequence[int]:
-        """IDs from the rest of the last tick, or from a new one; and offer what is left."""
-        layout, timeline = self._layout, self._timeline
+        """IDs from the rest of the last tick, or from a new one."""
+        layout, timeline, self._calm_until_ms = self._layout, self._timeline, -math.inf
         in_tick = now_ms < self._rest_until_ms
         ids: Sequence[int] = list(islice(self._rest, most)) if in_tick else ()
         if not ids:
@@ -149,8 +172,6 @@ class Generator:
             self._rest_until_ms = layout.epoch + (tick + 1) * layout.tick_ms + grace_ms
         if now_ms > timeline.issued_at_ms:
             timeline.issued_at_ms = now_ms
-        if not self._options.strict_clock:
-            self._offer_rest(now_ms)
         return ids
 
     def _find_position(self, now_ms: float, wait: bool) -> tuple[Grant, int, float] | None:
@@ -190,21 +211,27 @@ class Generator:
             self._timeline.remind(now_ms, ahead_ms)
         return layout.run(grant.worker_id, positions.start, len(positions))
 
-    def _offer_rest(self, now_ms: float) -> None:
-        """Until its tick is over or the clock steps back, `next_id()` need not come here."""
+    def _open_outlet(self, now_ms: float) -> None:
+        """Say for how long `next_id()` need not come back to `_take`."""
         layout, timeline, until_ms = self._layout, self._timeline, self._rest_until_ms
         if until_ms - now_ms > self._options.far_ahead_ms:
             timeline.remind(now_ms, until_ms - now_ms)
             until_ms = now_ms + REMINDER_MS
         from_ms = now_ms - (now_ms - layout.epoch) % layout.tick_ms
-        opens = (from_ms - timeline.correction_ms) / 1000 - _HALF_MICROSECOND
-        closes = (until_ms - timeline.correction_ms) / 1000 - _HALF_MICROSECOND
+        self._offer_rest(from_ms - timeline.correction_ms, until_ms - timeline.correction_ms)
+        calm_tick = self._failover.settled_until(self._last) // layout.per_tick
+        if calm_tick and not timeline.correction_ms:
+            self._calm_until_ms = layout.start_of(min(calm_tick, layout.end_tick))
+            self._outlet.next_tick = self._next_tick
+
+    def _offer_rest(self, from_ms: float, until_ms: float) -> None:
+        opens, closes = from_ms / 1000 - _HALF_MICROSECOND, until_ms / 1000 - _HALF_MICROSECOND
         self._outlet.offer = (self._rest, opens, closes, self._same_process, self._context.clock)
 
     def _withdraw_rest(self) -> None:
         self._outlet.close()
         self._spent -= length_hint(self._rest)
-        self._rest, self._rest_until_ms = _NO_IDS, -math.inf
+        self._rest, self._rest_until_ms, self._calm_until_ms = _NO_IDS, -math.inf, -math.inf
 
     def _start_over(self) -> None:
         """Give up on order, so that the next ID may be lower than the last."""

@@ -39,14 +39,15 @@ class Grant:
 
     def unspent(self, floor: int = 0) -> range:
         """What `spend` could still give from `floor` on. Looking spends nothing."""
-        return range(floor if floor > self._next else self._next, self.end)
+        return range(max(floor, self._next), self.end)
 
     def spend(self, floor: int, most: int) -> range:
         """Give up to `most` positions from `floor` on. Those below `floor` are lost."""
-        positions = self.unspent(floor)[:most]
-        if positions:
-            self._next = positions.stop
-        return positions
+        start = floor if floor > self._next else self._next
+        stop = start + most if start + most < self.end else self.end
+        if start < stop:
+            self._next = stop
+        return range(start, stop)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sysconfig
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from operator import length_hint
 
 from .context import Clock
@@ -34,12 +34,18 @@ shared_iterator: Callable[[range], Iterator[int]] = (
 )
 
 
+def _no_ids(most: int) -> Sequence[int]:
+    return ()
+
+
 class Outlet:
     """Serves IDs for as long as the clock stays between two times, in one process."""
 
-    __slots__ = ("next_id", "offer")
+    __slots__ = ("next_id", "next_tick", "offer")
     offer: tuple[Iterator[int], float, float, object, Clock]
     """One tuple, so that a thread never sees parts of two offers."""
+    next_tick: Callable[[int], Sequence[int]]
+    """Gives the first IDs of a new tick and offers the rest, if that is all there is to do."""
 
     def __init__(self, refill: Callable[[], int]) -> None:
         # Not a method, so that it can be given a public name for pickles and migrations.
@@ -49,6 +55,8 @@ class Outlet:
             if opens <= clock.time() < closes and same_process:
                 for value in ids:
                     return value
+            for value in self.next_tick(1):
+                return value
             return refill()
 
         self.next_id = next_id
@@ -60,4 +68,4 @@ class Outlet:
         return next(ids, None) if opens <= clock.time() < closes and same_process else None
 
     def close(self) -> None:
-        self.offer = (iter(()), 0.0, 0.0, False, time)
+        self.offer, self.next_tick = (iter(()), 0.0, 0.0, False, time), _no_ids

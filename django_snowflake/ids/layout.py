@@ -155,13 +155,20 @@ class Layout:
     def run(self, worker_id: int, position: int, count: int) -> range:
         """The IDs of `count` positions that lie within one tick."""
         tick, sequence = divmod(position, self.per_tick)
-        shifts = self.shifts
-        first, step = tick << shifts["time"], 1 << shifts["sequence"]
-        first += sequence * step
-        for name, bits in self._worker_parts[::-1]:
-            first |= (worker_id & ((1 << bits) - 1)) << shifts[name]
-            worker_id >>= bits
+        per_time, step, worker_places = self._place_values
+        first = sequence * step
+        for size, place_value in worker_places:
+            first += worker_id % size * place_value
+            worker_id //= size
+        first += tick * per_time
         return range(first, first + count * step, step)
+
+    @cached_property
+    def _place_values(self) -> tuple[int, int, list[tuple[int, int]]]:
+        """What a tick and a sequence number add to an ID, and each worker part, lowest first."""
+        values = {name: 1 << shift for name, shift in self.shifts.items()}
+        workers = [(1 << bits, values[name]) for name, bits in reversed(self._worker_parts)]
+        return values["time"], values["sequence"], workers
 
     def split(self, value: int) -> dict[str, int]:
         shifts = self.shifts

@@ -82,7 +82,7 @@ def is_integer(value: object) -> bool:
 
 def check_count(count: int, minimum: int) -> int:
     """Return `count` as a plain `int`, which NumPy's look-alikes are not."""
-    if not is_integer(count) or not minimum <= count <= MAX_COUNT:
+    if not (type(count) is int or is_integer(count)) or not minimum <= count <= MAX_COUNT:
         raise InvalidArgument(
             f"The count must be a whole number from {minimum} to {MAX_COUNT:,}, not {brief(count)}."
         )

@@ -73,6 +73,19 @@ def test_children_never_overlap(project, draw, fork, guard):
     assert distinct(*found)
 
 
+def test_a_child_leaves_the_later_ticks_of_its_parents_lease(project):
+    script = """
+    draw = lambda: [snowflake.next_id() for _ in range(300)]
+    before = draw()
+    frozen += 0.005
+    child = in_child(draw)
+    report(before + draw())
+    join(child)
+    """
+    found = reports(project, script)
+    assert len(found) == 2 and distinct(*found)
+
+
 @pytest.mark.parametrize("store", STORES)
 def test_a_child_leaves_its_parents_connection_alone(project, project_on, store):
     project_on(store, WORKER_ID=3)
