@@ -18,6 +18,7 @@ from ..ids.layout import PRESETS
 from ..runtime.health import check_health
 from .columns import describe
 from .search import explain
+from .workers import group_workers
 
 
 class _DecodeForm(forms.Form):
@@ -66,17 +67,16 @@ class StatusAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             raise PermissionDenied
         form = _DecodeForm(request.GET if "id" in request.GET else None)
         health = check_health()
+        stores = [(_("Main store"), health.main), (_("Fallback store"), health.fallback)]
         context = {
             **self.admin_site.each_context(request),
             "title": _("Snowflake status"),
             "opts": self.opts,
             "health": health,
-            "stores": [(_("Main store"), health.main)],
+            "stores": [(name, each, group_workers(each.workers)) for name, each in stores if each],
             "layout": config().options.layout,
             "decoded": form.decoded(),
             "form": form,
         }
-        if health.fallback:
-            context["stores"].append((_("Fallback store"), health.fallback))
         request.current_app = self.admin_site.name
         return TemplateResponse(request, "django_snowflake/status.html", context)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import random
 import socket
@@ -19,6 +20,9 @@ from .records import CHARTER_KEY, MARK_PREFIX, Charter, Mark, damaged, worker_of
 from .rules import admit, leasable_spans, shared_worker
 
 T = TypeVar("T")
+
+PROBE_KEY = "probe"
+"""Nothing reads this record, so it can be deleted at any time."""
 
 _random = random.SystemRandom()  # Forked siblings must not back off in step.
 
@@ -69,6 +73,13 @@ class Ledger:
         marks = self.marks(self.amend_charter(lambda old: admit(old, pools)))
         ceded = [mark.position for worker, mark in marks.items() if worker in pools.fallback_pool]
         return max(ceded, default=0)
+
+    def rehearse(self, charter: Charter, worker_id: int) -> None:
+        """Raise if a grant on this worker ID would fail now. Changes no mark and no charter."""
+        self.write_probe()
+
+    def write_probe(self) -> None:
+        self.update(PROBE_KEY, lambda _: json.dumps({"holder": holder()}))
 
     def now_ms(self) -> int | None:
         return ask(self.store.now_ms)

@@ -47,7 +47,7 @@ elseif operation == "replace" then
 end
 
 -- What remains is "grant". Positions are {tick, sequence}: as one number they could pass 2^53.
-if redis.call("HGET", hash, "charter") ~= ARGV[3] then
+if (redis.call("HGET", hash, "charter") or "") ~= ARGV[3] then
     return {"stale"}
 end
 local request = cjson.decode(ARGV[4])
@@ -116,8 +116,10 @@ local function try(worker)
     local stop = {start[1] + request.size[1] + carry, sequence % request.per_tick}
     stop = earlier(stop, later(reach, {start[1] + spare_ticks, start[2]}))
     stop = earlier(stop, limit)
-    redis.call("HSET", hash, key, string.format('{"tick":%s,"sequence":%s,"holder":%s}',
-        whole(stop[1]), whole(stop[2]), cjson.encode(request.holder)))
+    if below(start, stop) then -- The health probe asks for no positions, and moves no mark.
+        redis.call("HSET", hash, key, string.format('{"tick":%s,"sequence":%s,"holder":%s}',
+            whole(stop[1]), whole(stop[2]), cjson.encode(request.holder)))
+    end
     return {"ok", worker, start[1], start[2], stop[1], stop[2], now}
 end
 

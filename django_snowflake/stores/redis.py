@@ -100,6 +100,13 @@ class RedisLedger(Ledger):
     def forgotten_until_ms(self) -> int:
         return int(ask(self.store.read, "fence") or 0)
 
+    def rehearse(self, charter: Charter, worker_id: int) -> None:
+        """Also asks for a grant of no positions, which the horizon or Sentinel may refuse."""
+        super().rehearse(charter, worker_id)
+        now_ms = ask(self.store.now_ms)
+        nothing = Request(charter.layout.position_at(now_ms), 0, 0, worker_id)
+        self._raise_mark(charter, nothing, None)
+
     def _raise_mark(
         self, charter: Charter, request: Request, leasable: list[range] | None
     ) -> tuple[Grant | None, bool]:

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import Literal
+
+from django.db import ProgrammingError
 
 from ..core.grant import HORIZON_MS, Pools
 from ..exceptions import AssignmentError, InvalidArgument, LayoutMismatch
@@ -12,8 +16,8 @@ from ..ids.layout import Layout
 from ..ids.parsing import brief
 from .database import DatabaseStore
 from .ledger import Ledger, ask
-from .postgresql.catalog import sequence_marks
-from .records import Charter
+from .postgresql.catalog import HOLDER, sequence_marks
+from .records import Charter, Mark
 from .rules import (
     DATABASE_NAME,
     FALLBACK_NAME,
@@ -25,6 +29,7 @@ from .rules import (
 )
 
 MAX_NAME_LENGTH = 253  # That of a host name.
+State = Literal["ahead", "in use", "idle", "retired"]
 
 
 @dataclass(frozen=True)
@@ -34,11 +39,21 @@ class Worker:
     holder: str | None
     """The host and pid that last raised the mark."""
     mark: float | None
-    """Seconds from now to the mark: positive while a grant is live."""
+    """Seconds from now to the mark: positive while a grant is live. None if it was never used,
+    or if its holder is a sequence that cannot be read."""
 
     @property
     def live(self) -> bool:
-        return self.mark is not None and self.mark > 0
+        return self.holder is not None and (self.mark is None or self.mark > 0)
+
+    def state(self, far_ahead_ms: float) -> State:
+        if self.name == retired_name(self.id):
+            return "retired"
+        if self.mark is not None and self.mark * 1000 > far_ahead_ms:
+            return "ahead"
+        # Only a lease keeps its mark in the future. Other grants end as they are made.
+        just_used = self.mark is not None and self.mark > -1
+        return "in use" if self.live or just_used else "idle"
 
 
 def list_workers(ledger: Ledger, pools: Pools) -> list[Worker]:
@@ -174,17 +189,25 @@ def _issued_until(ledger: Ledger, charter: Charter) -> int:
 
 def _workers(ledger: Ledger, charter: Charter) -> list[Worker]:
     layout, marks, now_ms = charter.layout, ledger.marks(charter), _now_ms(ledger)
-    if isinstance(ledger.store, DatabaseStore) and DATABASE_NAME in charter.names.values():
-        marks |= ask(sequence_marks, ledger.store, charter.generation)
+    marks |= ask(_readable_sequences, ledger, charter)
 
     def describe(worker_id: int) -> Worker:
         name, mark = charter.names.get(worker_id), marks.get(worker_id)
         if mark is None or not mark.position:
             return Worker(worker_id, name, None, None)
+        if mark.holder == HOLDER and mark.position >= layout.end_position:
+            return Worker(worker_id, name, HOLDER, None)  # All that is left, which is no date.
         ahead_ms = layout.start_of(mark.position // layout.per_tick) - now_ms
         return Worker(worker_id, name, mark.holder, ahead_ms / 1000)
 
     return [describe(worker_id) for worker_id in sorted({*marks, *charter.names})]
+
+
+def _readable_sequences(ledger: Ledger, charter: Charter) -> dict[int, Mark]:
+    if isinstance(ledger.store, DatabaseStore) and DATABASE_NAME in charter.names.values():
+        with suppress(ProgrammingError):  # Saves need no right to read one.
+            return sequence_marks(ledger.store, charter.generation)
+    return {}
 
 
 def _now_ms(ledger: Ledger) -> int:

@@ -25,7 +25,7 @@ def test_assign_list_and_release(run):
     web, leased, billing = run("worker", "list", "--json").objects
     assert (web["name"], billing["id"], leased["name"]) == ("web", 7, None)
     assert leased["holder"].endswith(f":{os.getpid()}") and leased["mark"] <= 1
-    assert run("worker", "list").out.splitlines()[1].split() == ["0", "web", "-", "-"]
+    assert run("worker", "list").out.splitlines()[1].split() == ["0", "web", "-", "-", "idle"]
 
 
 def test_assigning_a_leased_id_says_how_long_to_wait(run, settings, fresh_store):

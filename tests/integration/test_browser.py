@@ -77,6 +77,36 @@ def test_a_day_in_the_admin(browser, shop_on, serve, scheme):
     assert errors == []
 
 
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_status_page_on_a_phone(browser, shop_on, serve, scheme):
+    shop = shop_on("postgresql")
+    password = shop.manage("stock_shop").stdout.split()[-1]
+    shop.manage("snowflake_worker", "assign", "billing." * 8 + "internal", "--id", "7")
+    page = browser.new_page(color_scheme=scheme, viewport={"width": 360, "height": 640})
+    page.goto(f"http://{serve(shop, *RUNSERVER)}/admin/django_snowflake/status/")
+    page.fill("#id_username", "admin")
+    page.fill("#id_password", password)
+    page.keyboard.press("Enter")
+    verdict = page.locator("#verdict")
+    expect(verdict.locator("h2")).to_have_text("Healthy")
+    expect(page.locator(".workers")).to_contain_text("The database's own")
+    photograph(page, f"status-phone-{scheme}")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    # A value stays on one line, or else has most of the screen's width.
+    boxes = [value.bounding_box() for value in page.locator("dd").all()]
+    assert boxes and [box for box in boxes if box["height"] > 30 and box["width"] < 240] == []
+
+    shop.run("""
+        from django.db import connection
+        connection.cursor().execute("ALTER TABLE django_snowflake_record ADD CHECK (false) NOT VALID")
+    """)
+    page.reload()
+    expect(verdict.locator("h2")).to_have_text("Unhealthy")
+    expect(verdict).to_contain_text("grants nothing")
+    expect(verdict).to_be_in_viewport()
+    photograph(page, f"status-phone-unhealthy-{scheme}")
+
+
 def test_the_browsable_api_saves_what_it_shows(browser, shop_on, serve):
     shop = shop_on("sqlite")
     line, order, customer, tag = shop.run("""

@@ -1,12 +1,16 @@
+import os
 import re
+import time
 from datetime import datetime, timezone
 
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import Permission
+from django.core.management import call_command
+from django.utils.html import strip_tags
 from shop.models import Customer, Order
 
-from django_snowflake import next_value
+from django_snowflake import next_id, next_value
 from django_snowflake.admin import SnowflakeAdminMixin
 from django_snowflake.testing import id_at
 from tests.testapp.models import Author, Book, Message, Poet, Profile
@@ -164,13 +168,36 @@ def test_oversized_values_cause_no_500(admin_client, author, huge):
 def test_the_status_page(admin_client, author):
     next_value("<b>tag</b>")
     page = admin_client.get(STATUS, {"id": "175928847299117063", "layout": "discord"}).text
-    assert "Everything is in order" in page
+    assert "<h2>Healthy</h2>" in page
     assert "11:18:25.796" in page
     assert "&lt;b&gt;tag&lt;/b&gt;" in page
-    assert "Last holder" in page
     assert "were lost" in admin_client.get(STATUS, {"id": "1.2E+18"}).text
     assert "too large" in admin_client.get(STATUS, {"id": KEY, "layout": "js53"}).text
     assert STATUS in admin_client.get("/admin/").text
+
+
+def test_the_status_page_has_the_workers_in_words(admin_client, settings, fresh_store, monkeypatch):
+    def words():
+        return " ".join(strip_tags(admin_client.get(STATUS).text).split())
+
+    def draw_at(seconds):  # As a new process, whose clock is this far ahead.
+        settings.SNOWFLAKE = {**fresh_store, "LAYOUT": {"tick_ms": 60_000}}
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda real=time.time: real() + seconds)
+            next_id()
+
+    assert "In use: none at the moment" in words()
+    for seconds in (0, -7200, -7200, -7200):
+        draw_at(seconds)
+    call_command("snowflake_worker", "assign", "<b>mail</b>", "--id", "9")
+    page = words()
+    assert "In use: 0 " in page and "Idle: 1\N{EN DASH}3, 9 " in page
+    assert "Assigned to “&lt;b&gt;mail&lt;/b&gt;”" in page
+    assert re.search(rf"Last held by \S+:{os.getpid()}, 1 hour, 5\d minutes ago", page)
+    draw_at(400 * 86400)
+    assert "Unhealthy IDs of worker 0 are dated" in words() and "another 1 year" in words()
+    call_command("snowflake_worker", "retire", "0")
+    assert "Healthy" in words() and "Retired: 0 " in words()
 
 
 def test_the_status_page_needs_its_permission(client, django_user_model):

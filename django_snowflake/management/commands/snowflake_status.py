@@ -33,6 +33,7 @@ def _as_dict(health: Health) -> dict[str, Any]:
         "fallback": health.fallback and _summary(health.fallback),
         "counters": [asdict(counter) for counter in health.counters],
         "problems": health.problems,
+        "notes": health.notes,
     }
 
 
@@ -44,9 +45,11 @@ def _as_text(health: Health) -> str:
             facts += [
                 (label, store.store),
                 ("  reachable", "yes" if store.reachable else "no"),
+                ("  can grant", "yes" if store.can_grant else "no"),
                 ("  clock offset", None if offset is None else f"{offset:+.3f} s"),
                 ("  free worker IDs", store.free_workers),
             ]
     facts.append(("years left", f"{health.years_left:.1f}"))
     facts += [(f"counter {printable(each.tag)}", f"{each.next} next") for each in health.counters]
+    facts += [("note", note) for note in health.notes]
     return "\n".join(f"{label:<18} {printable(value)}" for label, value in facts)

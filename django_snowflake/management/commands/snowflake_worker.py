@@ -10,6 +10,7 @@ from ...core.grant import Pools
 from ...runtime.database import change_store
 from ...runtime.services import services
 from ...stores import workers
+from ...stores.rules import DATABASE_NAME
 from ..base import SnowflakeCommand, whole_number
 
 
@@ -44,7 +45,7 @@ class Command(SnowflakeCommand):
                 lambda ledger: workers.assign(ledger, pools, options["name"], wanted)
             )
             self.stdout.write(str(worker.id))
-            if worker.live:
+            if worker.mark and worker.live:
                 self.stderr.write(
                     f"A grant on worker {worker.id} lasts {worker.mark:.1f} s more. A service "
                     "that does not use the store must not start before then."
@@ -70,12 +71,17 @@ class Command(SnowflakeCommand):
             change_store(lambda ledger: workers.retire(ledger, pools, worker_id))
 
     def _list(self, found: list[workers.Worker], as_json: bool) -> None:
+        far_ahead_ms = config().options.far_ahead_ms
         if as_json:
             for worker in found:
-                self.stdout.write(json.dumps(asdict(worker)))
+                self.stdout.write(
+                    json.dumps({**asdict(worker), "state": worker.state(far_ahead_ms)})
+                )
             return
-        rows = [
-            (each.id, each.name, each.holder, None if each.mark is None else f"{each.mark:+.3f} s")
-            for each in found
-        ]
-        self.write_table(("id", "name", "holder", "mark"), rows)
+        rows = []
+        for worker in found:
+            mark = None if worker.mark is None else f"{worker.mark:+.3f} s"
+            own = " (the database's own worker ID)" if worker.name == DATABASE_NAME else ""
+            state = worker.state(far_ahead_ms).replace("ahead", "dated in the future")
+            rows.append((worker.id, worker.name, worker.holder, mark, state + own))
+        self.write_table(("id", "name", "holder", "mark", "state"), rows)

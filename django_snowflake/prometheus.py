@@ -1,0 +1,137 @@
+"""Metrics for Prometheus. Importing this module adds them to `prometheus_client`'s registry.
+
+A scrape reaches one worker of many, and the others may be idle. So in each process a thread
+copies `stats()` into the metrics once a second, and drawing an ID does nothing more than before.
+"""
+
+import atexit
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from django.core.signals import request_started
+from django.http import HttpRequest, HttpResponse
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    REGISTRY,
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    generate_latest,
+)
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from . import signals
+from .core.alerts import KINDS
+from .core.forks import PerProcess, same_process
+from .runtime.services import _built
+
+__all__ = ["flush", "metrics"]
+
+_INTERVAL = 1.0
+_TOTALS = {
+    "issued": Counter("django_snowflake_ids_issued", "IDs issued by Python."),
+    "grants": Counter("django_snowflake_grants", "Ranges of IDs obtained from a store."),
+    "store_waits": Counter("django_snowflake_store_waits", "Times a caller waited for a store."),
+}
+# Of whichever process drew last, since an idle or a dead one knows only the past.
+_LATEST = {
+    key: Gauge(f"django_snowflake_{name}", text, multiprocess_mode="livemostrecent")
+    for key, name, text in [
+        ("clock_offset", "clock_offset_seconds", "How far this clock is ahead of the store's."),
+        ("degraded", "degraded", "1 if the latest IDs came from the fallback store."),
+    ]
+}
+_ALERTS = Counter("django_snowflake_alerts", "Alerts raised.", ["kind"])
+# Made now, since a rate cannot see the first rise of a series that did not exist before.
+_ALERT_OF = {getattr(signals, kind): _ALERTS.labels(kind) for kind in KINDS}
+
+
+class _Copier:
+    """One process's thread, and how much it has copied."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._unstarted = threading.Lock()
+        self._generator: object = None
+        self._copied: dict[str, int] = {}
+
+    def start(self) -> None:
+        if self._unstarted.acquire(blocking=False):
+            thread = threading.Thread(
+                target=self._work, args=[same_process()], name="snowflake-metrics", daemon=True
+            )
+            with suppress(RuntimeError):  # No thread can start, as in an atexit handler.
+                thread.start()
+
+    def copy(self) -> None:
+        if not (services := _built.get("services")):  # Building them could race with a setting.
+            return
+        generator = services.generator.get()
+        # `stats()` takes no lock, so in mid-draw it can overshoot; and a total cannot be lowered.
+        earlier = generator.stats()
+        time.sleep(0.001)
+        stats = generator.stats()
+        stats["issued"] = min(stats["issued"], earlier["issued"])
+        with self.lock:
+            if generator is not self._generator:  # A change of settings starts a new one.
+                self._generator, self._copied = generator, dict.fromkeys(_TOTALS, 0)
+            risen = {key: stats[key] for key in _TOTALS if stats[key] > self._copied[key]}
+            if risen:
+                for key, gauge in _LATEST.items():
+                    gauge.set(stats[key] or 0)
+            for key, total in risen.items():
+                _TOTALS[key].inc(total - self._copied[key])
+            self._copied |= risen
+
+    def _work(self, is_ours: object) -> None:
+        while is_ours:  # Under gevent, a child inherits this "thread".
+            time.sleep(_INTERVAL)
+            flush()
+
+
+_copier = PerProcess(_Copier)
+
+
+@atexit.register
+def flush() -> None:
+    """Bring this process's metrics up to date, as before it ends with `os._exit`."""
+    _copier.get().copy()
+
+
+def metrics(request: HttpRequest) -> HttpResponse:
+    """A view for Prometheus to scrape. It asks for no login."""
+    flush()
+    registry = REGISTRY
+    if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        registry = CollectorRegistry()
+        MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    return HttpResponse(generate_latest(registry), content_type=CONTENT_TYPE_LATEST)
+
+
+def _start(**kwargs: Any) -> None:
+    _copier.get().start()
+
+
+def _count_alert(signal: object, **kwargs: Any) -> None:
+    with _copier.get().lock:
+        _ALERT_OF[signal].inc()
+
+
+for _signal in _ALERT_OF:
+    _signal.connect(_count_alert)
+if hasattr(os, "register_at_fork"):
+    # A child would wait for good on a lock of prometheus_client's that our thread held.
+    os.register_at_fork(
+        before=lambda: _copier.get().lock.acquire(),
+        after_in_parent=lambda: _copier.get().lock.release(),
+        after_in_child=_start,
+    )
+# uWSGI forks without those hooks, which is unsafe beside a thread. Its workers start their own.
+if "uwsgi" in sys.modules:
+    request_started.connect(_start)
+else:
+    _start()

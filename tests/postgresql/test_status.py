@@ -1,0 +1,78 @@
+"""What the status says of the database's own worker ID, sequence and functions."""
+
+import psycopg
+import pytest
+
+from harness.servers import PASSWORD
+from tests.commands.test_health import YEAR, status_of
+
+from .conftest import DATABASE_WORKER
+
+SAVE = "print(Note.objects.create().pk)"
+SEQUENCE = f"django_snowflake_mark_0_{DATABASE_WORKER}"
+
+
+def as_another_role(site):
+    role = f"{site.name}_app"
+    site.sql(f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}'")
+    site.sql(f"GRANT SELECT, INSERT, UPDATE ON django_snowflake_record, aardvark_note TO {role}")
+    site.configure(DATABASES={"default": {**site.database, "USER": role}})
+
+
+def test_asking_leaves_the_layout_free_to_change(site):
+    status = status_of(site)
+    assert (status["problems"], status["notes"]) == ([], [])
+    assert "idle (the database's own worker ID)" in site.manage("snowflake_worker", "list").stdout
+    assert site.migrate(LAYOUT="js53").stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (f"DROP SEQUENCE {SEQUENCE}", "no sequence"),
+        ("REVOKE ALL ON ALL FUNCTIONS IN SCHEMA public FROM PUBLIC", "Grant it EXECUTE"),
+    ],
+)
+def test_a_lack_is_a_problem_only_for_a_columns_default(site, damage, cause):
+    as_another_role(site)
+    site.sql(damage)
+    with site.connect(f"{site.name}_app") as connection, pytest.raises(psycopg.ProgrammingError):
+        connection.execute("SELECT django_snowflake_next_id()")
+    (problem,) = status_of(site)["problems"]
+    assert cause in problem and "INSERT" in problem
+    site.sql("DROP TABLE aardvark_event")
+    status = status_of(site)
+    assert status["healthy"] and cause in status["notes"][0] and site.value(SAVE)
+
+
+def test_a_pool_too_small_for_the_database(unmigrated):
+    unmigrated.migrate(WORKER_POOL=(0, 1))
+    assert "Widen the pool" in status_of(unmigrated)["problems"][0]
+
+
+@pytest.mark.parametrize("stale", ["functions", "sequence"])
+def test_what_migrate_has_not_updated_is_a_note(site, stale):
+    if stale == "functions":
+        site.sql("UPDATE pg_proc SET prosrc = prosrc || ' ' WHERE proname ~ 'snowflake_grant'")
+    else:
+        site.configure(SNOWFLAKE={"WORKER_POOL": (0, 511)})
+    assert "Run `manage.py migrate`" in site.manage("snowflake_status").stdout
+    site.migrate()
+    assert status_of(site)["notes"] == []
+
+
+def test_a_role_that_may_not_read_the_sequence(site):
+    as_another_role(site)
+    site.sql(f"REVOKE ALL ON {SEQUENCE} FROM PUBLIC")
+    assert site.value(SAVE) and status_of(site)["reachable"]
+    assert site.workers()[DATABASE_WORKER]["state"] == "in use"
+
+
+def test_a_sequence_dated_in_the_future(lone_site):
+    lone_site.server.step_clock(YEAR)
+    lone_site.next_id()
+    lone_site.server.step_clock(-YEAR)
+    assert f"worker {DATABASE_WORKER} are dated" in " ".join(status_of(lone_site)["problems"])
+    lone_site.manage("snowflake_worker", "retire", str(DATABASE_WORKER))
+    status = status_of(lone_site)
+    assert (status["problems"], status["notes"]) == ([], [])
