@@ -96,10 +96,8 @@ def test_the_status_page_on_a_phone(browser, shop_on, serve, scheme):
     boxes = [value.bounding_box() for value in page.locator("dd").all()]
     assert boxes and [box for box in boxes if box["height"] > 30 and box["width"] < 240] == []
 
-    shop.run("""
-        from django.db import connection
-        connection.cursor().execute("ALTER TABLE django_snowflake_record ADD CHECK (false) NOT VALID")
-    """)
+    no_writes = "ALTER TABLE django_snowflake_record ADD CHECK (false) NOT VALID"
+    shop.run(f"from django.db import connection; connection.cursor().execute({no_writes!r})")
     page.reload()
     expect(verdict.locator("h2")).to_have_text("Unhealthy")
     expect(verdict).to_contain_text("grants nothing")

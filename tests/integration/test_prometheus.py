@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from django_snowflake.core.alerts import KINDS
-from harness.servers import HOST, Missing, Redis, free_port, module, wait_for
+from harness.servers import HOST, Missing, Redis, module, wait_for
 
 URLS = """
     import os, time
@@ -152,14 +152,13 @@ def test_one_process_with_a_skewed_clock(site, project_on):
     script = f"""
         time.time = lambda real=time.time: real() + 10
         next_ids(5), flush()
-        with override_settings(SNOWFLAKE={{
-            **settings.SNOWFLAKE, "SEGMENT_STORE": "zookeeper://{HOST}:{free_port()}", "TIMEOUT": 0.5
-        }}):
+        no_folder = {{"SEGMENT_STORE": {(site.folder / "urls.py").as_uri()!r}}}
+        with override_settings(SNOWFLAKE=settings.SNOWFLAKE | no_folder):
             next_ids(3)
             try:
                 next_value("invoice")
             except Exception:
-                print(metrics(None).text)
+                print(metrics(None).content.decode())
     """
     found = parse(site.run(ONE_PROCESS + script))
     assert found[ISSUED] == 8 and found["clock_offset_seconds"] == pytest.approx(10, abs=3)
@@ -171,10 +170,11 @@ def test_one_process_with_a_skewed_clock(site, project_on):
 def test_a_fork_while_the_metrics_are_being_written(site):
     script = """
         import signal, sys, threading
+        from django_snowflake.prometheus import _count_alert
         from django_snowflake.signals import worker_changed
 
         def alert():
-            worker_changed.send(None)
+            _count_alert(worker_changed)  # Not send(), which has a lock of Django's.
 
         def keep_alerting():
             while True:

@@ -46,7 +46,7 @@ def test_a_lack_is_a_problem_only_for_a_columns_default(site, damage, cause):
 
 
 def test_a_pool_too_small_for_the_database(unmigrated):
-    unmigrated.migrate(WORKER_POOL=(0, 1))
+    unmigrated.migrate("--skip-checks", WORKER_POOL=(0, 1))
     assert "Widen the pool" in status_of(unmigrated)["problems"][0]
 
 
