@@ -17,7 +17,7 @@ def compiled(folder):
 
 def test_simplified_chinese_is_complete(project):
     msgfmt, package = program("msgfmt"), ROOT / "django_snowflake"
-    copy = shutil.copytree(package, project.folder / "copy")
+    copy = shutil.copytree(package, project.folder / "package")
     project.manage("makemessages", "--locale=zh_Hans", cwd=copy)
     command = [msgfmt, "--statistics", "-o", f"{CATALOGUE}.mo", f"{CATALOGUE}.po"]
     done = subprocess.run(command, cwd=copy, env={}, capture_output=True, text=True, check=True)

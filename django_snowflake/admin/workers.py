@@ -47,7 +47,7 @@ def _spans(ids: list[int]) -> str:
 
 def _purpose(worker: Worker) -> str:
     purposes = {
-        None: _("Open to any process."),
+        None: _("Not assigned."),
         DATABASE_NAME: _("The database's own, for saves and plain SQL."),
         automatic_name(worker.id): _("Fixed by a WORKER_ID setting."),
         retired_name(worker.id): _("Set aside, and no longer handed out."),

@@ -117,7 +117,7 @@ def _try_writing(client: StoreClient, write: Callable[[Ledger], None]) -> None:
     if (cause := client.call(refusal, config().options.layout.tick_ms / 1000)) is not None:
         raise StoreUnavailable(
             f"The store {client.location} can be read, but grants nothing. It must be a primary "
-            f"with room to spare, which this user may write to. {cause}"
+            f"with room to spare, which this user may write to. The cause: {cause}"
         )
 
 
