@@ -33,9 +33,9 @@ __all__ = ["flush", "metrics"]
 
 _INTERVAL = 1.0
 _TOTALS = {
-    "issued": Counter("django_snowflake_ids_issued", "IDs issued by Python."),
     "grants": Counter("django_snowflake_grants", "Ranges of IDs obtained from a store."),
     "store_waits": Counter("django_snowflake_store_waits", "Times a caller waited for a store."),
+    "issued": Counter("django_snowflake_ids_issued", "IDs issued by Python."),
 }
 # Of whichever process drew last, since an idle or a dead one knows only the past.
 _LATEST = {

@@ -6,7 +6,7 @@ import signal
 import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -73,12 +73,15 @@ def parse(text):
     return {name.removeprefix("django_snowflake_"): float(value) for name, value in lines}
 
 
-def scrape_when(address, issued):
-    def scrape():
-        found = parse(get(address, "/metrics"))
-        return found[ISSUED] >= issued and found
+def scrape_when(site, address, issued):
+    """Watches the folder and scrapes only once, since a scrape updates the worker it reaches."""
+    from prometheus_client import CollectorRegistry
+    from prometheus_client.multiprocess import MultiProcessCollector
 
-    found = wait_for(scrape, "the workers to report", seconds=20)
+    MultiProcessCollector(registry := CollectorRegistry(), str(site.folder / "metrics"))
+    with suppress(TimeoutError):
+        wait_for(lambda: registry.get_sample_value(f"django_snowflake_{ISSUED}") >= issued, "all")
+    found = parse(get(address, "/metrics"))
     assert found[ISSUED] == issued
     return found
 
@@ -94,20 +97,20 @@ def test_gunicorn_with_idle_and_killed_workers(site, serve, options):
     while len(workers) < 2:
         workers |= draw(address, 30)
         requests += 30
-    found = scrape_when(address, warm_up + 7 * requests)
+    found = scrape_when(site, address, warm_up + 7 * requests)
     for key in ("grants", "store_waits"):
         assert found[f"{key}_total"] == bool(warm_up) + sum(each[key] for each in workers.values())
     for pid in workers:
         os.kill(pid, signal.SIGKILL)
     draw(address, 30)
-    scrape_when(address, warm_up + 7 * (requests + 30))
+    scrape_when(site, address, warm_up + 7 * (requests + 30))
 
 
 @pytest.mark.parametrize("preload", [[], ["--preload"]], ids=["plain", "preload"])
 def test_workers_that_live_for_two_requests(site, serve, preload):
     address = serve(site, *GUNICORN, "--max-requests=2", *preload)
     assert len(draw(address, 12)) > 3
-    scrape_when(address, 7 * 12)
+    scrape_when(site, address, 7 * 12)
 
 
 def test_uwsgi(site, serve):
@@ -117,7 +120,7 @@ def test_uwsgi(site, serve):
     options = "--master --processes 3 --enable-threads --module wsgi --http-socket {host}:{port}"
     address = serve(site, str(uwsgi), "--home", sys.prefix, *options.split())
     draw(address, 60)
-    scrape_when(address, 7 * 60)
+    scrape_when(site, address, 7 * 60)
 
 
 def test_an_outage_and_its_end(site, serve, tmp_path):
@@ -127,14 +130,14 @@ def test_an_outage_and_its_end(site, serve, tmp_path):
         redis.kill()
         address = serve(site, *GUNICORN, "--preload")
         workers = draw(address, 30)
-        found = scrape_when(address, 7 * 30)
+        found = scrape_when(site, address, 7 * 30)
         assert found["degraded"] == 1
         assert found['alerts_total{kind="fallback_entered"}'] == len(workers)
         for pid in workers:  # They die degraded, and nobody tells prometheus_client.
             os.kill(pid, signal.SIGKILL)
         redis.start()
         draw(address, 1)
-        assert scrape_when(address, 7 * 31)["degraded"] == 0
+        assert scrape_when(site, address, 7 * 31)["degraded"] == 0
 
 
 ONE_PROCESS = """
