@@ -27,7 +27,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from . import signals
 from .core.alerts import KINDS
 from .core.forks import PerProcess, same_process
-from .runtime.services import _built
+from .runtime.services import services_if_built
 
 __all__ = ["flush", "metrics"]
 
@@ -68,7 +68,7 @@ class _Copier:
                 thread.start()
 
     def copy(self) -> None:
-        if not (services := _built.get("services")):  # Building them could race with a setting.
+        if not (services := services_if_built()):  # Building them could race with a setting.
             return
         generator = services.generator.get()
         # `stats()` takes no lock, so in mid-draw it can overshoot; and a total cannot be lowered.

@@ -230,19 +230,19 @@ GUARDS = {
     ),
     "sequence-lock": Guard(
         "stores/postgresql/sequence.sql",
-        "SELECT pg_advisory_xact_lock($lock, 0);",
+        "WHEN pg_advisory_xact_lock($lock, 0) IS NULL THEN NULL",
         "",
         "test_a_nextval_inside_a_jump_is_thrown_away",
     ),
     "sequence-mark": Guard(
         "stores/postgresql/sequence.sql",
-        "setval($mark, greatest(start, stop - 1))",
-        "setval($mark, mark)",
+        "nextval($mark),\n        CASE",
+        "CASE",
         "test_a_rolled_back_key_is_not_issued_again",
     ),
     "sequence-horizon": Guard(
         "stores/postgresql/sequence.sql",
-        "lowest <= greatest(horizon, mark + 2 * $per_tick)",
+        "lowest <= $now * $per_second + $horizon",
         "true",
         "test_a_wild_clock_cannot_push_the_sequence",
     ),
@@ -312,6 +312,24 @@ GUARDS = {
         "largest = column.largest()",
         "largest = 0",
         "test_starts_above_the_column",
+    ),
+    "probe-writes": Guard(
+        "stores/ledger.py",
+        'charter."""\n        self.write_probe()',
+        'charter."""',
+        "test_a_read_only_postgresql",
+    ),
+    "probe-moves-no-mark": Guard(
+        "stores/redis.lua",
+        "if below(start, stop) then",
+        "if true then",
+        "test_polling_changes_no_mark_and_no_charter and redis and new",
+    ),
+    "false-dates": Guard(
+        "runtime/health.py",
+        "problems += _false_dates(health.workers, options)",
+        "pass",
+        "test_a_process_that_was_not_restarted_is_noticed",
     ),
     "debug-page": Guard(
         "conf.py",

@@ -14,7 +14,7 @@ from typing import Any
 from ..ids.errors import ClockSkew, LayoutExhausted, StoreUnavailable
 from ..ids.layout import from_unix_ms
 from .alerts import KINDS
-from .clock import MAX_BORROW_MS, REMINDER_MS, Measurement, Timeline
+from .clock import REMINDER_MS, Measurement, Timeline
 from .context import Context
 from .failover import Failover
 from .forks import same_process, unless_held
@@ -136,8 +136,7 @@ class Generator:
             floor = self._floor(now_ms, self._key_worker)
         if not floor % layout.per_tick:
             floor += int(self._random() * (layout.per_tick // 4))
-        largest = layout.per_tick * max(1, MAX_BORROW_MS // layout.tick_ms)
-        if not (grant := database.grant(floor, min(most, largest))):
+        if not (grant := database.grant(floor, most)):
             return ()
         measurement = Measurement.take(clock, began_at, grant.store_ms)
         keys: list[int] = []

@@ -19,7 +19,7 @@ from ..runtime.services import services
 _SMALLEST_POOL = 3  # One ID for the database, one to lease and one to share.
 # This NULL, which MariaDB would refuse if it were a constant, makes an INSERT without an ID fail.
 _MYSQL_DEFAULT = "NULLIF(CURRENT_DATE, CURRENT_DATE)"
-_had_the_default: dict[str, list[tuple[str, str]]] = {}
+_had_the_default: dict[str, list[tuple[str, Any]]] = {}
 
 
 @deconstructible(path="django_snowflake.fields.NextSnowflakeID")

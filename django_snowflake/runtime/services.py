@@ -79,6 +79,10 @@ def services() -> Services:
     return _built.get("services") or _built.setdefault("services", Services())
 
 
+def services_if_built() -> Services | None:
+    return _built.get("services")
+
+
 def draw(count: int) -> list[int]:
     if _stand_ins:
         return _stand_ins[-1].next_ids(count)

@@ -48,6 +48,11 @@ class FileStore(Store):
     def swap(self, key: str, old: str | None, new: str) -> bool:
         if not self._folder.is_dir():
             self._folder.mkdir(parents=True, exist_ok=True)
+            if os.name == "posix" and os.geteuid() == 0:
+                # As SQLite does with its journals, so that one sudo does not shut the server out.
+                parent = self._folder.parent.stat()
+                with suppress(OSError):
+                    os.chown(self._folder, parent.st_uid, parent.st_gid, follow_symlinks=False)
             _sync_folder(self._folder.parent)
         # One lock per record: a process paused in here blocks only that record.
         with _try_lock(self._folder / f"{key}.lock") as locked:

@@ -36,8 +36,8 @@ class Location:
         """As far as settings tell. A built-in store lists the places where its records are."""
         if self.store_class is not other.store_class:
             return False
-        ours, theirs = (getattr(each.open(1), "places", set)() for each in (self, other))
-        return self.url == other.url or bool(ours & theirs)
+        places: list[set[object]] = [getattr(it.open(1), "places", set)() for it in (self, other)]
+        return self.url == other.url or bool(places[0] & places[1])
 
     def scrub(self, message: str) -> str:
         for secret in self.secrets:

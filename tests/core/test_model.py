@@ -41,7 +41,7 @@ class WorldWithASequence(World):
         if self.chance.random() < 0.1:
             return None  # As before the migration.
         now_ms = int(self.true_clock.ms)
-        if floor > max(LAYOUT.position_at(now_ms + HORIZON_MS), self.mark + 2 * LAYOUT.per_tick):
+        if floor > max(LAYOUT.position_at(now_ms + HORIZON_MS), self.mark):
             raise PastHorizon(now_ms)
         start = max(self.mark, floor)
         self.mark = start + size

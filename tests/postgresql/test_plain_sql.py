@@ -46,10 +46,8 @@ def test_racing_connections_never_repeat(site):
         with site.connect() as connection:
             while not done.is_set():
                 for grant in connection.execute(grants).fetchone()[0]:
-                    start, end = map(int, grant.split()[:2])
-                    ids += [
-                        PRESETS["default"].run(DATABASE_WORKER, p, 1)[0] for p in range(start, end)
-                    ]
+                    last = int(grant.split()[0])
+                    ids += [PRESETS["default"].run(DATABASE_WORKER, last - n, 1)[0] for n in (0, 1)]
         return ids
 
     with ThreadPoolExecutor(6) as pool:

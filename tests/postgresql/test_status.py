@@ -29,7 +29,7 @@ def test_asking_leaves_the_layout_free_to_change(site):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (f"DROP SEQUENCE {SEQUENCE}", "no sequence"),
+        (f"DROP SEQUENCE {SEQUENCE} CASCADE", "no sequence"),
         ("REVOKE ALL ON ALL FUNCTIONS IN SCHEMA public FROM PUBLIC", "Grant it EXECUTE"),
     ],
 )
@@ -53,7 +53,7 @@ def test_a_pool_too_small_for_the_database(unmigrated):
 @pytest.mark.parametrize("stale", ["functions", "sequence"])
 def test_what_migrate_has_not_updated_is_a_note(site, stale):
     if stale == "functions":
-        site.sql("UPDATE pg_proc SET prosrc = prosrc || ' ' WHERE proname ~ 'snowflake_grant'")
+        site.sql("COMMENT ON FUNCTION django_snowflake_grant IS 'from another release'")
     else:
         site.configure(SNOWFLAKE={"WORKER_POOL": (0, 511)})
     assert "Run `manage.py migrate`" in site.manage("snowflake_status").stdout

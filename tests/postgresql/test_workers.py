@@ -125,7 +125,7 @@ def test_it_is_not_replaced_under_an_open_transaction(site):
 
 
 def test_a_lost_sequences_worker_id_is_never_used_again(site):
-    site.sql(f"DROP SEQUENCE django_snowflake_mark_0_{DATABASE_WORKER}")
+    site.sql(f"DROP SEQUENCE django_snowflake_mark_0_{DATABASE_WORKER} CASCADE")
     site.migrate()
     assert site.workers()[DATABASE_WORKER]["name"] == f"retired={DATABASE_WORKER}"
     assert worker_of(site.next_id()) == DATABASE_WORKER - 1

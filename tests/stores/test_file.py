@@ -55,3 +55,10 @@ def test_macos_is_asked_to_flush_the_drive(store, monkeypatch, supported):
         macos.setattr(os, "fsync", lambda descriptor: calls.append("fsync"))
         assert store.swap("k", None, "a")
     assert calls == [51 if supported else "fsync"] * 2  # The file, and its folder.
+
+
+def test_a_new_folder_belongs_to_the_owner_of_its_parent(tmp_path):
+    if os.geteuid() == 0:
+        os.chown(tmp_path, 65534, -1)
+    assert FileStore((tmp_path / "marks").as_uri(), 1).swap("k", None, "a")
+    assert (tmp_path / "marks").stat().st_uid == tmp_path.stat().st_uid

@@ -15,6 +15,10 @@ _SEQUENCES = f"""
     WHERE relkind = 'S' AND relname ~ '^django_snowflake_mark_[0-9]+_[0-9]+$'
     AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = to_regclass('{TABLE}'))"""
 
+_FUNCTIONS = """
+    SELECT obj_description(oid, 'pg_proc'), has_function_privilege(oid, 'EXECUTE') FROM pg_proc
+    WHERE pronamespace = %s::regnamespace AND proname ~ '^django_snowflake_'"""
+
 
 class Sequence(NamedTuple):
     generation: int
@@ -28,6 +32,19 @@ class Sequence(NamedTuple):
 def sequences(cursor: Any) -> list[Sequence]:
     cursor.execute(_SEQUENCES)
     return [Sequence(*map(int, name.split("_")[-2:])) for (name,) in cursor.fetchall()]
+
+
+def schema_of_store(cursor: Any) -> str:
+    cursor.execute(
+        f"SELECT relnamespace::regnamespace FROM pg_class WHERE oid = '{TABLE}'::regclass"
+    )
+    return str(cursor.fetchone()[0])
+
+
+def installed_functions(cursor: Any, schema: str) -> dict[str, bool]:
+    """Their stamps, and whether this role may call them."""
+    cursor.execute(_FUNCTIONS, [schema])
+    return dict(cursor.fetchall())
 
 
 def mark_of(cursor: Any, name: str) -> int:

@@ -6,17 +6,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ...core.context import Options
-from ..database import TABLE, DatabaseStore
+from ..database import DatabaseStore
 from ..ledger import Ledger
 from ..rules import admit, leasable_spans
-from .catalog import sequences
-from .functions import issuing_functions
-from .install import NO_WORKER, _is_right
+from .catalog import installed_functions, schema_of_store, sequences
+from .functions import issuing_functions, stamp
+from .install import NO_WORKER, is_right
 
-_SCHEMA = f"SELECT relnamespace::regnamespace FROM pg_class WHERE oid = '{TABLE}'::regclass"
-_FUNCTIONS = """
-    SELECT prosrc, has_function_privilege(oid, 'EXECUTE') FROM pg_proc
-    WHERE pronamespace = %s::regnamespace AND proname ~ '^django_snowflake_'"""
 _IS_A_DEFAULT = """
     SELECT count(*) > 0 FROM pg_depend WHERE classid = 'pg_attrdef'::regclass
     AND refobjid = to_regprocedure('django_snowflake_next_id()')"""
@@ -35,11 +31,8 @@ class Fault(NamedTuple):
 def find_fault(ledger: Ledger, options: Options) -> Fault | None:
     assert isinstance(ledger.store, DatabaseStore) and ledger.store._connection is not None
     with ledger.store._connection.cursor() as cursor:
-        found = sequences(cursor)
-        cursor.execute(_SCHEMA)
-        (schema,) = cursor.fetchone()
-        cursor.execute(_FUNCTIONS, [schema])
-        allowed = dict(cursor.fetchall())
+        found, schema = sequences(cursor), schema_of_store(cursor)
+        allowed = installed_functions(cursor, schema)
         cursor.execute(_IS_A_DEFAULT)
         (is_a_default,) = cursor.fetchone()
 
@@ -52,11 +45,11 @@ def find_fault(ledger: Ledger, options: Options) -> Fault | None:
         fix = NO_WORKER if sum(map(len, spans)) < 2 else _MIGRATE
         return unusable("The database has no sequence for IDs", fix)
     wanted = issuing_functions(schema, options.layout, found[0].worker_id, found[0].name)
-    rights = [allowed.get(statement.split("$$")[1]) for statement in wanted]
+    rights = [allowed.get(stamp(definition)) for definition in wanted]
     if False in rights:
         fix = "Grant it EXECUTE on the functions named django_snowflake_*."
         return unusable("This role may not call the database's functions for IDs", fix)
-    if None in rights or not _is_right(found[0], ledger, options):
+    if None in rights or not is_right(found[0], ledger, options):
         cause = "The database's sequence or functions do not match this release and its settings"
         return Fault(f"{cause}, so saves may need a second connection. {_MIGRATE}", False)
     return None

@@ -34,6 +34,20 @@ def fingerprint(layout: Layout) -> int:
     return zlib.crc32(json.dumps(layout.as_dict()).encode())
 
 
+def largest_grant(layout: Layout) -> int:
+    return layout.per_tick * max(1, MAX_BORROW_MS // layout.tick_ms)
+
+
+def stamp(definition: str) -> str:
+    """The comment by which an installed function is known to have this definition."""
+    return f"Installed by django_snowflake, {zlib.crc32(definition.encode()):08x}"
+
+
+def stamped(definition: str) -> str:
+    name = definition.partition("CREATE OR REPLACE FUNCTION ")[2].partition("(")[0]
+    return f"{definition};\nCOMMENT ON FUNCTION {name} IS '{stamp(definition)}'"
+
+
 def time_functions(schema: str, layout: Layout) -> list[str]:
     values = _constants(schema, layout)
     first_id = Template(_FIRST_ID).substitute(values)
@@ -70,11 +84,16 @@ def _literal(text: str) -> str:
 
 
 def _constants(schema: str, layout: Layout) -> dict[str, object]:
+    per_ms = layout.per_tick / layout.tick_ms
     return {
         "schema": schema,
         "lock": LOCK,
         "fingerprint": fingerprint(layout),
-        "horizon_ms": HORIZON_MS,
+        "now": "date_part('epoch', clock_timestamp())",
+        "per_second": f"{1000 * per_ms!r}::float8",
+        # As a position, less `now * per_second`. A floor may lie in the tick after the clock's.
+        "horizon": f"'{(HORIZON_MS + 2 * layout.tick_ms - layout.epoch) * per_ms!r}'::float8",
+        "largest_grant": f"{largest_grant(layout)}::bigint",
         "borrow_ms": MAX_BORROW_MS,
         "pause_ms": min(8 * layout.tick_ms, max(layout.tick_ms, MAX_BORROW_MS)),
         "epoch": layout.epoch,
@@ -82,7 +101,6 @@ def _constants(schema: str, layout: Layout) -> dict[str, object]:
         "max_id": layout.max_id,
         "first_dated_tick": layout.first_dated_tick,
         "end_tick": layout.end_tick,
-        "end_position": min(layout.end_position, layout.max_id),
         "per_tick": f"{layout.per_tick}::bigint",
         "ids_per_tick": 1 << layout.shifts["time"],
         "time_shift": layout.shifts["time"],

@@ -18,7 +18,7 @@ from ..records import Charter, Mark
 from ..rules import DATABASE_NAME, admit, leasable_spans, retired_name
 from ..workers import adopt_layout, is_unused
 from . import functions
-from .catalog import HOLDER, Sequence, mark_of, sequences
+from .catalog import HOLDER, Sequence, installed_functions, mark_of, schema_of_store, sequences
 
 # Saves queue behind us while we wait for transactions that have used the sequence.
 _PATIENCE = 5
@@ -37,13 +37,10 @@ def install(
     made to the store while no sequence can issue. What is already right is not touched."""
     with _transaction(alias) as (cursor, ledger):
         cursor.execute(f"SELECT pg_advisory_xact_lock({functions.LOCK}, 1)")
-        cursor.execute(
-            f"SELECT relnamespace::regnamespace FROM pg_class WHERE oid = '{TABLE}'::regclass"
-        )
-        (schema,), found = cursor.fetchone(), sequences(cursor)
+        schema, found = schema_of_store(cursor), sequences(cursor)
         if refusal and not found:
             kept = None
-        elif not (refusal or change) and len(found) == 1 and _is_right(found[0], ledger, options):
+        elif not (refusal or change) and len(found) == 1 and is_right(found[0], ledger, options):
             kept = found[0]
         else:
             _close(cursor, schema, ledger, found)
@@ -55,11 +52,10 @@ def install(
             wanted += functions.issuing_functions(schema, options.layout, kept.worker_id, kept.name)
         else:
             wanted += functions.refusing_functions(schema, refusal or NO_WORKER)
-        cursor.execute("SELECT prosrc FROM pg_proc WHERE pronamespace = %s::regnamespace", [schema])
-        bodies = {body for (body,) in cursor.fetchall()}
-        for statement in wanted:
-            if statement.split("$$")[1] not in bodies:
-                cursor.execute(statement)
+        installed = installed_functions(cursor, schema)
+        for definition in wanted:
+            if functions.stamp(definition) not in installed:
+                cursor.execute(functions.stamped(definition))
 
 
 def is_installed(alias: str) -> bool:
@@ -90,7 +86,7 @@ def _transaction(alias: str) -> Iterator[tuple[Any, Ledger]]:
             cursor.execute("COMMIT")
 
 
-def _is_right(sequence: Sequence, ledger: Ledger, options: Options) -> bool:
+def is_right(sequence: Sequence, ledger: Ledger, options: Options) -> bool:
     charter, worker_id = ledger.charter(), sequence.worker_id
     if not charter or (charter.generation, charter.layout) != (sequence.generation, options.layout):
         return False
@@ -107,13 +103,12 @@ def _is_right(sequence: Sequence, ledger: Ledger, options: Options) -> bool:
 def _close(cursor: Any, schema: str, ledger: Ledger, found: list[Sequence]) -> None:
     """Drop the sequences, and give back the positions that they never handed out."""
     marks = {}
+    cursor.execute(f"DROP FUNCTION IF EXISTS {schema}.django_snowflake_raise_mark")
     for sequence in found:
-        # Renaming waits for everyone who is using it, and keeps everyone else out.
-        cursor.execute(f"ALTER SEQUENCE {schema}.{sequence.name} RENAME TO django_snowflake_closed")
-        marks[sequence] = mark_of(cursor, f"{schema}.django_snowflake_closed")
-        cursor.execute(
-            f"DROP SEQUENCE {schema}.django_snowflake_closed, {schema}.{sequence.name}_jumps"
-        )
+        # Whoever issues takes this one first, so we wait for them all, and keep the rest out.
+        cursor.execute(f"DROP SEQUENCE IF EXISTS {schema}.{sequence.name}_jumps")
+        marks[sequence] = mark_of(cursor, f"{schema}.{sequence.name}")
+        cursor.execute(f"DROP SEQUENCE {schema}.{sequence.name}")
     # Others do not see our writes until we commit, so they must not grant meanwhile.
     cursor.execute(f"LOCK TABLE {TABLE} IN EXCLUSIVE MODE")
     if (charter := ledger.charter()) is None:
@@ -156,7 +151,7 @@ def _open(cursor: Any, schema: str, ledger: Ledger, options: Options) -> Sequenc
     mark, jumps = f"{schema}.{sequence.name}", f"{schema}.{sequence.name}_jumps"
     cursor.execute(
         f"CREATE SEQUENCE {mark} MINVALUE 0 MAXVALUE {layout.end_position - 1} START {start};"
-        f"CREATE SEQUENCE {jumps};"
+        f"DROP SEQUENCE IF EXISTS {jumps}; CREATE SEQUENCE {jumps};"
         # As with an identity column, whoever may insert needs no further right.
         f"GRANT SELECT, USAGE ON {mark} TO PUBLIC; GRANT SELECT ON {jumps} TO PUBLIC"
     )

@@ -9,7 +9,7 @@ from typing import Any
 from django.db import DatabaseError, connections
 
 from ...core.grant import Grant, PastHorizon, Pools
-from .functions import fingerprint
+from .functions import fingerprint, largest_grant
 
 _RECHECK = 30
 _IDLE = 0
@@ -30,7 +30,7 @@ _CAN_SPARE = """
 class SequenceGrantor:
     def __init__(self, alias: str, pools: Pools) -> None:
         self._alias, self._pools = alias, pools
-        self._fingerprint = fingerprint(pools.layout)
+        self._fingerprint, self._largest = fingerprint(pools.layout), largest_grant(pools.layout)
         self._missed_at = self._counted_at = -math.inf
         self._can_spare = False
 
@@ -39,13 +39,16 @@ class SequenceGrantor:
             return None
         # psycopg2 needs a second round trip to leave a savepoint; no lock may be held meanwhile.
         name = "raise_mark" if _returns_every_result(connections[self._alias]) else "grant"
+        size = min(size, self._largest)
         if reply := self._select(f"django_snowflake_{name}({floor:d}, {size:d})"):
-            start, end, worker_id, store_ms, layout = map(int, reply.split())
+            *numbers, now = reply.split()
+            last, worker_id, layout = map(int, numbers)
+            start, store_ms = last + 1 - size, int(float(now) * 1000)
             is_ours = worker_id in self._pools.pool and worker_id not in self._pools.fallback_pool
             if is_ours and layout == self._fingerprint:
                 if start < floor:
                     raise PastHorizon(store_ms)
-                return Grant(start, end, worker_id, shared=True, store_ms=store_ms)
+                return Grant(start, last + 1, worker_id, shared=True, store_ms=store_ms)
         self._missed_at = time.monotonic()
         return None
 

@@ -3,26 +3,21 @@
 -- one, which takes a read and a write: a lock keeps jumpers apart, and a plain nextval that ran
 -- between the two is thrown away. If a jumper dies, $jumps stays odd until the next one is done.
 
--- Returns "start end worker now_ms layout". A floor past the horizon is ignored.
+-- Grants `size` positions and returns "last worker layout now". A floor past the horizon is ignored.
 -- The caller must end the transaction, or roll back to a savepoint, to release the lock.
--- Not PL/pgSQL, which takes a new connection twice as long to load.
+-- This form is stored parsed, so a new connection's first call takes a third of PL/pgSQL's time.
+-- Each WHEN is a step, since only CASE has a defined order.
 CREATE OR REPLACE FUNCTION $schema.django_snowflake_raise_mark(lowest bigint, size bigint)
-RETURNS text LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$$$
-    SELECT pg_advisory_xact_lock($lock, 0);
-    SELECT CASE WHEN nextval($jumps) % 2 = 0 THEN nextval($jumps) END;
-    SELECT concat_ws(' ', start, stop, $worker, now_ms, $fingerprint)
-    FROM (SELECT floor(date_part('epoch', clock_timestamp()) * 1000)::bigint, nextval($mark))
-            AS found (now_ms, mark),
-        LATERAL (SELECT least((now_ms + $horizon_ms - $epoch) / $tick_ms, $end_tick) * $per_tick)
-            AS horizon (horizon),
-        LATERAL (SELECT greatest(
-            mark, CASE WHEN lowest <= greatest(horizon, mark + 2 * $per_tick) THEN lowest END
-        )) AS start (start),
-        LATERAL (SELECT least(
-            start + greatest(size, 1), greatest(horizon, start + $per_tick), $end_position
-        )) AS stop (stop)
-    WHERE CASE WHEN setval($mark, greatest(start, stop - 1)) >= 0 THEN nextval($jumps) > 0 END
-$$$$
+RETURNS text LANGUAGE sql SECURITY DEFINER RETURN CASE
+    WHEN pg_advisory_xact_lock($lock, 0) IS NULL THEN NULL
+    WHEN CASE WHEN nextval($jumps) % 2 = 0 THEN nextval($jumps) END = 0 THEN NULL
+    WHEN setval($mark, least(greatest(size, 1), $largest_grant) - 1 + greatest(
+        nextval($mark),
+        CASE WHEN lowest <= $now * $per_second + $horizon THEN lowest END
+    )) IS NULL THEN NULL
+    WHEN nextval($jumps) IS NOT NULL
+    THEN concat_ws(' ', currval($mark), '$worker $fingerprint', $now)
+END
 
 -- The same, with the lock released on return. The sequences keep their new values.
 CREATE OR REPLACE FUNCTION $schema.django_snowflake_grant(lowest bigint, size bigint)
@@ -42,7 +37,7 @@ RETURNS bigint LANGUAGE plpgsql AS $$$$
 DECLARE
     jumps bigint := pg_sequence_last_value($jumps);
     place bigint := nextval($mark);
-    due bigint := floor((date_part('epoch', clock_timestamp()) * 1000 - $epoch) / $tick_ms);
+    due bigint := floor(($now * 1000 - $epoch) / $tick_ms);
 BEGIN
     IF (place >> $sequence_bits >= greatest(due, $first_dated_tick)
         AND jumps & 1 = 0 AND jumps = pg_sequence_last_value($jumps)) IS NOT TRUE
