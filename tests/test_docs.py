@@ -18,7 +18,7 @@ from django_snowflake.ids.layout import PRESETS
 from harness.projects import ROOT, Project
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```(python|pycon|console)\n(.*?)^```$", re.M | re.S)
+BLOCK = re.compile(r"^```(python|pycon|console|sql)\n(.*?)^```$", re.M | re.S)
 MODELS = """
     from django.db import models
     from django_snowflake.fields import SnowflakeAutoField
@@ -34,6 +34,13 @@ MODELS = """
 DOCTEST = """
     import doctest, sys
     sys.exit(doctest.testfile("session.txt", False, optionflags=doctest.ELLIPSIS).failed)
+"""
+SQL = """
+    import sys
+    from django.db import connection
+    with connection.cursor() as cursor:
+        cursor.execute(sys.argv[1])
+        print(*(cursor.fetchall() if cursor.description else []))
 """
 
 
@@ -81,6 +88,13 @@ class Reader:
             matches = doctest.OutputChecker().check_output(shown, done.stdout, doctest.ELLIPSIS)
             assert matches or not shown, (command, done.stdout)
 
+    def sql(self, text):
+        self.migrate()
+        statements, _, shown = text.partition("\n-- ")
+        rows = self.project.run(SQL, statements)
+        assert doctest.OutputChecker().check_output(shown, rows, doctest.ELLIPSIS) or not shown
+        assert "Append" not in rows, "A plan reads more than one partition."
+
     def write_settings(self, added):
         self.project.configure()
         with (self.project.folder / "scratch_settings.py").open("a") as file:
@@ -111,7 +125,7 @@ def test_examples(page, tmp_path, farm):
     project = Project(
         tmp_path,
         "config.settings",
-        DATABASES={"default": farm.database("sqlite")},
+        DATABASES={"default": farm.database("postgresql" if "```sql" in text else "sqlite")},
         INSTALLED_APPS=apps if page.name == "README.md" else [*apps, "django_snowflake"],
         DEFAULT_AUTO_FIELD="django.db.models.BigAutoField",
         ALLOWED_HOSTS=["testserver"],
@@ -122,7 +136,7 @@ def test_examples(page, tmp_path, farm):
     # Neighbouring blocks of a kind are one session.
     for kind, blocks in groupby(BLOCK.findall(text), key=lambda block: block[0]):
         texts = [text for _, text in blocks]
-        for block in texts if kind == "python" else ["".join(texts)]:
+        for block in texts if kind in ("python", "sql") else ["".join(texts)]:
             getattr(reader, kind)(block)
     reader.migrate()  # Loads the files that no later block has used.
 
