@@ -8,6 +8,7 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.db import OperationalError, connection, transaction
 from django.db.models import Max, Sum
+from django.template import Context, Template
 from rest_framework import serializers
 
 from django_snowflake.exceptions import InvalidID, RoundedID
@@ -133,3 +134,10 @@ def test_megabytes_of_digits_get_a_short_error():
         with pytest.raises((InvalidID, ValidationError)) as caught:
             attempt()
         assert len(str(caught.value)) < 1000
+
+
+def test_the_docs_ways_to_keep_commas_out_of_a_link(settings):
+    settings.USE_THOUSAND_SEPARATOR = True
+    ways = "{{ pk }} {% load l10n %}{{ pk|unlocalize }} {% url 'admin:shop_order_change' pk %}"
+    grouped, plain, link = Template(ways).render(Context({"pk": 2**60})).split()
+    assert "," in grouped and plain == str(2**60) and f"/{2**60}/" in link

@@ -144,7 +144,7 @@ def test_fork_during_a_renewal(project, waiter):
     join(child)
     """
     found = reports(project, script, waiter)
-    assert len(found) == 2
+    assert sorted(map(len, found)) == [20_000, 20_002]
     assert distinct(*found)
 
 

@@ -43,8 +43,8 @@ def interrupted(project, draw, handler):
 
 @DRAWS
 def test_drawing_from_a_signal_handler_raises_instead_of_hanging(project, draw):
-    error, recovered = interrupted(project, draw, handler=draw)
-    assert "A signal handler or a finalizer" in error
+    *errors, recovered = interrupted(project, draw, handler=draw)
+    assert "A signal handler or a finalizer" in "".join(errors)
     assert recovered == "True"
 
 
