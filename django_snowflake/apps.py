@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from .checks import check_column_widths, check_migrations, check_name_clash, check_settings
 from .conf import conceal_passwords
 from .converters import SnowflakeConverter
-from .fields.database_default import prepare_for_keys_to_count_again, resume_identities
+from .fields.reverting import prepare_to_revert, resume_identities
 from .fields.timestamp import add_sqlite_function
 from .runtime.database import install_before_migrating
 
@@ -26,7 +26,7 @@ class SnowflakeConfig(AppConfig):
         checks.register(check_migrations, checks.Tags.models)
         checks.register(check_column_widths, checks.Tags.models)
         pre_migrate.connect(install_before_migrating, self)
-        pre_migrate.connect(prepare_for_keys_to_count_again, self)
+        pre_migrate.connect(prepare_to_revert, self)
         post_migrate.connect(resume_identities, self)
         if "snowflake" not in get_converters():
             register_converter(SnowflakeConverter, "snowflake")

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from django.core.checks import CheckMessage, Error, Warning
 from django.db import NotSupportedError, connections, models, router
-from django.db.migrations.state import StateApps
 from django.db.models.sql import Query
 from django.utils.deconstruct import deconstructible
 
@@ -18,8 +15,7 @@ from ..runtime.services import services
 
 _SMALLEST_POOL = 3  # One ID for the database, one to lease and one to share.
 # This NULL, which MariaDB would refuse if it were a constant, makes an INSERT without an ID fail.
-_MYSQL_DEFAULT = "NULLIF(CURRENT_DATE, CURRENT_DATE)"
-_had_the_default: dict[str, list[tuple[str, Any]]] = {}
+MYSQL_DEFAULT = "NULLIF(CURRENT_DATE, CURRENT_DATE)"
 
 
 @deconstructible(path="django_snowflake.fields.NextSnowflakeID")
@@ -33,7 +29,7 @@ class NextSnowflakeID(models.Func):
     def as_mysql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
         if type(compiler.query) is not Query or compiler.query.alias_map:
             raise NotSupportedError("MySQL cannot make IDs. Set them from next_ids() instead.")
-        return _MYSQL_DEFAULT, []
+        return MYSQL_DEFAULT, []
 
 
 def has_the_default(field: Any) -> bool:
@@ -69,45 +65,3 @@ def check_the_default(field: Any) -> list[CheckMessage]:
         hint = "Remove db_default, or silence this if only Python's IDs need those settings."
         return [Warning(text, hint=hint, obj=field, id="django_snowflake.W007")]
     return []
-
-
-def prepare_for_keys_to_count_again(
-    using: str, apps: StateApps | None = None, **kwargs: Any
-) -> None:
-    """On `pre_migrate`. A key that gives the default up becomes an auto-increment column again."""
-    wrappers = connections[using].execute_wrappers
-    if connections[using].vendor == "mysql" and _without_the_default not in wrappers:
-        wrappers.append(_without_the_default)
-    if apps and connections[using].vendor == "postgresql":
-        keys = (model._meta.pk for model in apps.get_models())
-        _had_the_default[using] = [
-            (key.model._meta.db_table, key.column) for key in keys if key and has_the_default(key)
-        ]
-
-
-def _without_the_default(execute: Callable[..., Any], sql: Any, *arguments: Any) -> Any:
-    """Django restates the old default as it changes a column's type, and MySQL refuses the pair."""
-    if isinstance(sql, str) and sql.startswith("ALTER TABLE"):
-        sql = sql.replace(f"AUTO_INCREMENT DEFAULT ({_MYSQL_DEFAULT})", "AUTO_INCREMENT")
-    return execute(sql, *arguments)
-
-
-def resume_identities(using: str, **kwargs: Any) -> None:
-    """On `post_migrate`. On PostgreSQL such a key has a new identity, which would start again
-    from 1 and run into the rows from before Snowflake IDs."""
-    with suppress(ValueError):
-        connections[using].execute_wrappers.remove(_without_the_default)
-    for table, column in _had_the_default.pop(using, []):
-        quote, layout = connections[using].ops.quote_name, config().options.layout
-        with connections[using].cursor() as cursor:
-            cursor.execute(
-                "SELECT pg_get_serial_sequence(%s, attname) FROM pg_attribute "
-                "WHERE attrelid = to_regclass(%s) AND attname = %s AND attidentity <> ''",
-                [quote(table), quote(table), column],
-            )
-            for (identity,) in cursor.fetchall():
-                cursor.execute(
-                    f"SELECT setval(%s, greatest(max({quote(column)}), nextval(%s))) "
-                    f"FROM {quote(table)} WHERE {quote(column)} < %s",
-                    [identity, identity, layout.first_dated_tick << layout.shifts["time"]],
-                )
