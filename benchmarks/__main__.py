@@ -22,6 +22,7 @@ PARTS = {
     "load": "speed",
     "inserts": "orm",
     "quiet": "saves",
+    "no_lease": "saves",
     "plain_sql": "saves",
     "indexes": "orm",
     "sharing": "stores",

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from django.core.management import call_command
 from django.db import connections, transaction
 from django.test import override_settings
 
@@ -29,6 +30,7 @@ def empty_tables(farm: Farm, database: str) -> Iterator[str]:
         for model in (*_MODELS, Preset):
             editor.create_model(model)
     with override_settings(SNOWFLAKE={"STORE": store}):
+        call_command("migrate", "django_snowflake", database=alias, verbosity=0)
         yield alias
     with connections[alias].schema_editor() as editor:
         for model in (*_MODELS, Preset):

@@ -41,6 +41,10 @@ _QUIET_SAVES = """
         time.sleep(0.6)  # Each key rests for longer than a first lease and its connection last.
         print(timed_save(name))
 """
+_BUSY_SAVES = """
+    for name in sys.argv[1:] * 2000:
+        print(timed_save(name))
+"""
 _URLS = """
     from django.http import HttpResponse
     from django.urls import path
@@ -54,7 +58,7 @@ _URLS = """
 
 
 def site_on(farm: Farm, kind: str) -> Project:
-    """With default settings: each save commits, and a request has a connection of its own."""
+    """As by default, each save commits, and a request has a connection of its own."""
     site = Project(
         farm.folder(),
         DATABASES={"default": farm.database(kind)},
@@ -73,7 +77,7 @@ def quiet(farm: Farm) -> None:
     for kind, name in (("postgresql", "PostgreSQL"), ("mariadb", "MariaDB")):
         site = site_on(farm, kind)
         for work, measure, target in (
-            ("a save after the lease has lapsed", _lapsed, 1.5),
+            ("a save after the lease has lapsed", partial(_taking_turns, _QUIET_SAVES), 1.5),
             ("a new process's first save, once connected", partial(_first, "connected"), 4),
             ("the same, with the connecting", partial(_first, "new"), 4),
             ("a request that connects and saves, under gunicorn", _requests, 1.15),
@@ -84,8 +88,18 @@ def quiet(farm: Farm) -> None:
             row(f"{name}: {work}", *times, ratio, verdict if kind == "postgresql" else "")
 
 
-def _lapsed(site: Project) -> tuple[float, float]:
-    times = list(map(float, site.run(_SAVE + _QUIET_SAVES, _OURS, _RIVAL).split()))
+def no_lease(farm: Farm) -> None:
+    heading("No connection to spare", "Work", "ms", "`BigAutoField`, ms", "Ratio")
+    site = site_on(farm, "postgresql")
+    name = site.settings["DATABASES"]["default"]["NAME"]
+    farm.server("postgresql").sql(f"ALTER DATABASE {name} CONNECTION LIMIT 1")
+    ours, theirs = _taking_turns(_BUSY_SAVES, site)
+    times = f"{ours * 1000:.2f}", f"{theirs * 1000:.2f}"
+    row("PostgreSQL: saves in a loop, with no lease", *times, f"{ours / theirs:.2f}")
+
+
+def _taking_turns(saves: str, site: Project) -> tuple[float, float]:
+    times = list(map(float, site.run(_SAVE + saves, _OURS, _RIVAL).split()))
     return median(times[2::2]), median(times[3::2])
 
 
