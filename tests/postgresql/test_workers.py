@@ -169,8 +169,11 @@ def test_the_restore_procedure(site, farm, target):
 def test_a_data_only_restore(site, farm):
     key = site.value("print(Event.objects.create().pk)")
     last, copy = push_ahead(site, 18), type(site)(farm.folder(), site.server)
-    copy.migrate()
-    copy.sql("TRUNCATE django_snowflake_record, django_migrations")
+    for each in (site, copy):
+        contrib = ["django.contrib.auth", "django.contrib.contenttypes"]
+        each.configure(INSTALLED_APPS=[*contrib, *each.settings["INSTALLED_APPS"]])
+        each.migrate()
+    copy.sql("TRUNCATE django_snowflake_record, django_migrations, django_content_type CASCADE")
     site.run_client("pg_dump", "--format=custom", "--data-only", f"--file={copy.folder}/dump")
     copy.run_client("pg_restore", "--single-transaction", f"{copy.folder}/dump")
     assert copy.migrate().stderr == ""
