@@ -5,6 +5,7 @@ import secrets
 from django_snowflake.core.alerts import Outbox
 from django_snowflake.core.context import Context, Options
 from django_snowflake.core.generator import Generator
+from django_snowflake.core.grant import Grant
 from django_snowflake.core.outlet import Outlet
 from django_snowflake.exceptions import StoreUnavailable
 from django_snowflake.ids.decoding import decode_id
@@ -70,6 +71,24 @@ class SimulatedLedger(Ledger):
     def reserve_values(self, *arguments):
         self.store.calls += 1
         return counters.reserve_values(self, *arguments)
+
+
+class SimulatedSequence:
+    """A database's own mark. `meanwhile` lists what happens while its answers are on the way."""
+
+    def __init__(self, clock, worker_id=9):
+        self.clock, self.worker_id, self.mark, self.meanwhile = clock, worker_id, 0, []
+
+    def grant(self, floor, size):
+        start = max(self.mark, floor)
+        self.mark = start + size
+        grant = Grant(start, self.mark, self.worker_id, True, int(self.clock.ms))
+        if self.meanwhile:
+            self.meanwhile.pop(0)()
+        return grant
+
+    def can_spare_a_connection(self):
+        return False
 
 
 class Process:

@@ -98,6 +98,17 @@ class Timeline:
         if wait_ms > 0:
             self._clock.sleep(wait_ms / 1000)
 
+    def pace_with_others(self, now_ms: float, mark: int, spent: int) -> None:
+        """Wait after spending positions of a mark that any number of processes raise. Each takes
+        longer the further it leads the clock, so that n of them keep it within about n seconds."""
+        layout = self._layout
+        lead_ms = layout.start_of(mark // layout.per_tick) - now_ms
+        # No burst puts a mark far ahead. A clock did, and longer waits would not mend that.
+        slowdown = lead_ms / 1000 if 1000 < lead_ms < self._options.far_ahead_ms else 1
+        wait_ms = min(lead_ms - MAX_BORROW_MS, slowdown * spent / layout.per_tick * layout.tick_ms)
+        if wait_ms > 0:
+            self._clock.sleep(wait_ms / 1000)
+
     def remind(self, now_ms: float, ahead_ms: float) -> None:
         """IDs are dated far ahead: say so each minute, for as long as it lasts."""
         if abs(now_ms - self._alerted_at_ms) >= REMINDER_MS:

@@ -146,7 +146,8 @@ class Generator:
             # All of it now: this grant is durable only once these rows are, so none is kept.
             while unspent := grant.unspent():
                 keys += self._spend(grant, unspent.start, now_ms)
-        self._timeline.pace(now_ms, grant.end // layout.per_tick, len(keys) // layout.per_tick)
+        now_ms = max(now_ms, grant.store_ms or 0)  # The mark is not ahead if our clock is slow.
+        self._timeline.pace_with_others(now_ms, grant.end, len(keys))
         return keys
 
     def _from_grants(self, now_ms: float, most: int, wait: bool) -> Sequence[int]:
