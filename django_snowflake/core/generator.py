@@ -200,11 +200,13 @@ class Generator:
         layout = self._layout
         if start >= layout.end_position:
             raise self._exhaustion()
-        self._withdraw_rest()
         positions = grant.spend(start, layout.per_tick - start % layout.per_tick)
-        if self._last and grant.worker_id != self._last.worker_id:
-            self._cursor += -self._cursor % layout.per_tick
-        self._last, self._cursor = grant, max(self._cursor, positions.stop)
+        # Keys may arrive once other threads are in a later tick, which they need not then leave.
+        if start // layout.per_tick >= (self._cursor - 1) // layout.per_tick:
+            self._withdraw_rest()
+            if self._last and grant.worker_id != self._last.worker_id:
+                self._cursor += -self._cursor % layout.per_tick
+            self._last, self._cursor = grant, max(self._cursor, positions.stop)
         self._spent += len(positions)
         ahead_ms = layout.epoch + start // layout.per_tick * layout.tick_ms - now_ms
         if ahead_ms > self._options.far_ahead_ms:

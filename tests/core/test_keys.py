@@ -26,3 +26,14 @@ def test_a_wrong_clock_does_not_slow_bulk_inserts_further(mark_ms, clock_ms):
     process = Process(clock=FakeClock(NOW + clock_ms), layout=NARROW)
     process.next_ids(25 * NARROW.per_tick, sequence)
     assert process.clock.elapsed <= 0.25
+
+
+def test_keys_that_arrive_late_cost_no_tick():
+    process = Process(layout=NARROW)
+    sequence, leased = SimulatedSequence(process.clock), []
+    process.next_ids(1, sequence)
+    sequence.meanwhile.append(lambda: leased.append(process.draw()))
+    (late,) = process.next_ids(1, sequence)
+    after = process.draw()
+    assert late < leased[0].id < after.id and after.unix_ms == leased[0].unix_ms
+    assert process.stats()["issued"] == 4
