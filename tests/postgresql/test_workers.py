@@ -8,6 +8,7 @@ import psycopg
 import pytest
 
 from django_snowflake.ids.layout import PRESETS
+from harness.servers import wait_for
 from tests.processes.conftest import SERVANT
 from tests.processes.talking import ask, distinct
 
@@ -122,6 +123,38 @@ def test_it_is_not_replaced_under_an_open_transaction(site):
         connection.execute("SELECT django_snowflake_next_id()")
         assert "lock timeout" in site.migrate(WORKER_POOL=(0, 511)).stderr
     assert worker_of(site.next_id()) == DATABASE_WORKER
+
+
+@pytest.mark.parametrize("block", ["transaction.atomic", "nullcontext"])
+def test_it_is_replaced_beside_saves_that_have_no_spare_connection(site, block):
+    """An open transaction holds `migrate` up, and a save queues behind that."""
+    site.limit_connections(1)
+    script = f"""
+        from contextlib import nullcontext
+        from aardvark.models import Note
+        from django.db import transaction
+
+        input("ready\\n")
+        with {block}():
+            print(Note.objects.create().pk)
+    """
+
+    def queue_reaches(length):
+        waiting = "SELECT 1 FROM pg_locks WHERE NOT granted"
+        wait_for(lambda: len(site.sql(waiting)) == length, "a lock to be awaited")
+
+    with site.start(script) as saver, ThreadPoolExecutor(1) as pool:
+        saver.stdout.readline()
+        site.configure(DATABASES={"default": {**site.database, "USER": "postgres"}})
+        with site.connect("postgres", autocommit=False) as older:
+            older.execute("SELECT django_snowflake_next_id()")
+            migration = pool.submit(site.migrate, WORKER_POOL=(0, 511))
+            queue_reaches(1)
+            print(file=saver.stdin, flush=True)
+            queue_reaches(2)
+            older.execute("SET lock_timeout = 500; SELECT django_snowflake_grant(0, 1)")
+        assert migration.result().stderr == ""
+        assert worker_of(int(saver.stdout.readline())) == 479
 
 
 def test_a_lost_sequences_worker_id_is_never_used_again(site):

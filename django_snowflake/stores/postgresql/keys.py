@@ -40,7 +40,9 @@ class SequenceGrantor:
         # psycopg2 needs a second round trip to leave a savepoint; no lock may be held meanwhile.
         name = "raise_mark" if _returns_every_result(connections[self._alias]) else "grant"
         size = min(size, self._largest)
-        if reply := self._select(f"django_snowflake_{name}({floor:d}, {size:d})"):
+        call = f"django_snowflake_{name}({floor:d}, {size:d})"
+        # A call that waited for `migrate` to replace the sequence fails, and the next one works.
+        if reply := self._select(call) or self._select(call):
             *numbers, now = reply.split()
             last, worker_id, layout = map(int, numbers)
             start, store_ms = last + 1 - size, int(float(now) * 1000)

@@ -6,9 +6,11 @@
 -- Grants `size` positions and returns "last worker layout now". A floor past the horizon is ignored.
 -- The caller must end the transaction, or roll back to a savepoint, to release the lock.
 -- This form is stored parsed, so a new connection's first call takes a third of PL/pgSQL's time.
--- Each WHEN is a step, since only CASE has a defined order.
+-- Each WHEN is a step, since only CASE has a defined order. The first waits for a `migrate` that is
+-- replacing the sequences: doing so under our lock would block the transactions that it waits for.
 CREATE OR REPLACE FUNCTION $schema.django_snowflake_raise_mark(lowest bigint, size bigint)
 RETURNS text LANGUAGE sql SECURITY DEFINER RETURN CASE
+    WHEN pg_sequence_last_value($jumps) = 0 THEN NULL
     WHEN pg_advisory_xact_lock($lock, 0) IS NULL THEN NULL
     WHEN CASE WHEN nextval($jumps) % 2 = 0 THEN nextval($jumps) END = 0 THEN NULL
     WHEN setval($mark, least(greatest(size, 1), $largest_grant) - 1 + greatest(
