@@ -53,6 +53,39 @@ def test_an_open_transaction_holds_nobody_up(site, driver):
     """) == [0, "on"]
 
 
+@pytest.mark.parametrize("threshold", [0, 2])
+def test_a_driver_that_prepares_statements_keeps_them(unmigrated, threshold):
+    site, options = unmigrated, {"server_side_binding": True, "prepare_threshold": threshold}
+    site.configure(DATABASES={"default": {**site.database, "OPTIONS": options}})
+    site.limit_connections(1)
+    assert site.migrate().stderr == ""
+    counts = site.value("""
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("PREPARE locks AS SELECT count(*) FROM pg_locks "
+                           "WHERE locktype = 'advisory' AND pid = pg_backend_pid()")
+            for _ in range(20):
+                Note.objects.create()
+            print([cursor.execute("EXECUTE locks").fetchone()[0], Note.objects.count()])
+    """)
+    assert counts == [0, 20]
+
+
+@pytest.mark.parametrize("block", ["transaction.atomic", "nullcontext"])
+def test_saves_in_a_pipeline_hold_no_lock_and_commit_durably(site, block):
+    assert site.value(f"""
+        from contextlib import nullcontext
+
+        connection.ensure_connection()
+        with {block}(), connection.connection.pipeline():
+            for _ in range(20):
+                Note.objects.create()
+            print(json.dumps(connection.connection.execute(
+                "SELECT current_setting('synchronous_commit'), count(*) FROM pg_locks "
+                "WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
+            ).fetchone()))
+    """) == ["on", 0]
+
+
 def test_a_rolled_back_key_is_not_issued_again(site):
     script = """
         time.time = lambda: float(sys.argv[1])

@@ -43,9 +43,9 @@ def stamp(definition: str) -> str:
     return f"Installed by django_snowflake, {zlib.crc32(definition.encode()):08x}"
 
 
-def stamped(definition: str) -> str:
+def stamping(definition: str) -> str:
     name = definition.partition("CREATE OR REPLACE FUNCTION ")[2].partition("(")[0]
-    return f"{definition};\nCOMMENT ON FUNCTION {name} IS '{stamp(definition)}'"
+    return f"COMMENT ON FUNCTION {name} IS '{stamp(definition)}'"
 
 
 def time_functions(schema: str, layout: Layout) -> list[str]:

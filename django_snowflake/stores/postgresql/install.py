@@ -55,7 +55,8 @@ def install(
         installed = installed_functions(cursor, schema)
         for definition in wanted:
             if functions.stamp(definition) not in installed:
-                cursor.execute(functions.stamped(definition))
+                cursor.execute(definition)
+                cursor.execute(functions.stamping(definition))
 
 
 def is_installed(alias: str) -> bool:
@@ -149,12 +150,15 @@ def _open(cursor: Any, schema: str, ledger: Ledger, options: Options) -> Sequenc
         lambda _: replace(charter, names={**charter.names, worker_id: DATABASE_NAME})
     )
     mark, jumps = f"{schema}.{sequence.name}", f"{schema}.{sequence.name}_jumps"
-    cursor.execute(
-        f"CREATE SEQUENCE {mark} MINVALUE 0 MAXVALUE {layout.end_position - 1} START {start};"
-        f"DROP SEQUENCE IF EXISTS {jumps}; CREATE SEQUENCE {jumps};"
+    for statement in (  # One at a time, since the driver may be set to prepare them.
+        f"CREATE SEQUENCE {mark} MINVALUE 0 MAXVALUE {layout.end_position - 1} START {start}",
+        f"DROP SEQUENCE IF EXISTS {jumps}",
+        f"CREATE SEQUENCE {jumps}",
         # As with an identity column, whoever may insert needs no further right.
-        f"GRANT SELECT, USAGE ON {mark} TO PUBLIC; GRANT SELECT ON {jumps} TO PUBLIC"
-    )
+        f"GRANT SELECT, USAGE ON {mark} TO PUBLIC",
+        f"GRANT SELECT ON {jumps} TO PUBLIC",
+    ):
+        cursor.execute(statement)
     return sequence
 
 
