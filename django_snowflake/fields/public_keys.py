@@ -24,7 +24,7 @@ _SETTING = 'SNOWFLAKE["PUBLIC_ID_KEYS"]'
 _SHORTEST, _FEWEST_DISTINCT = 32, 10
 
 KEY_HINT = (
-    'Make a key with `python -c "import secrets; print(secrets.token_urlsafe())"`, '
+    'Make a secret with `python -c "import secrets; print(secrets.token_urlsafe())"`, '
     "and keep it out of version control."
 )
 EXTRA_MISSING = "Opaque public IDs need the cryptography package."
@@ -57,8 +57,8 @@ def has_extra() -> bool:
 def missing_keys() -> str | None:
     secrets = _secrets()
     if not isinstance(secrets, list | tuple):
-        return f"{_SETTING} must be a list of keys, not {type(secrets).__name__}."
-    return None if secrets else f"Opaque public IDs need a key in {_SETTING}."
+        return f"{_SETTING} must be a list of secrets, not {type(secrets).__name__}."
+    return None if secrets else f"Opaque public IDs need a secret in {_SETTING}."
 
 
 def weak_key() -> str | None:
