@@ -96,6 +96,17 @@ def test_no_argument_lowers_the_mark_or_passes_the_horizon(site, arguments):
     assert before < site.next_id() < before + (80_000 << 22)
 
 
+@pytest.mark.parametrize("function", ["raise_mark", "grant"])
+def test_a_callers_search_path_does_not_reach_the_owners_functions(site, function):
+    with site.connect() as connection:
+        connection.execute(
+            "CREATE FUNCTION public.clock_timestamp() RETURNS date RETURN NULL::date"
+        )
+        connection.execute("SET search_path = public, pg_catalog")
+        (granted,) = connection.execute(f"SELECT django_snowflake_{function}(0, 1)").fetchone()
+    assert len(granted.split()) == 4  # The last is the time.
+
+
 def test_a_crash_and_a_clock_step_back_repeat_no_committed_key(lone_site):
     site = lone_site
     site.sql("INSERT INTO aardvark_event (text) SELECT generate_series(1, 1000)")

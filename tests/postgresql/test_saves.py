@@ -134,10 +134,11 @@ def test_a_rotated_password_is_no_error_and_no_alert(site):
 @pytest.mark.parametrize("lack", ["function", "privilege"])
 def test_without_the_function_a_transaction_goes_on_with_leases(site, lack, driver):
     use(site, driver)
+    functions = "django_snowflake_raise_mark, django_snowflake_grant"
     if lack == "function":
-        site.sql("DROP FUNCTION django_snowflake_raise_mark")
+        site.sql(f"DROP FUNCTION {functions}")
     else:
-        site.sql(f"REVOKE ALL ON FUNCTION django_snowflake_raise_mark FROM PUBLIC, {site.name}")
+        site.sql(f"REVOKE ALL ON FUNCTION {functions} FROM PUBLIC, {site.name}")
     keys = site.value("""
         with transaction.atomic():
             Note.objects.create(pk=1)

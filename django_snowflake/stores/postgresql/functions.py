@@ -58,15 +58,15 @@ def time_functions(schema: str, layout: Layout) -> list[str]:
 
 
 def issuing_functions(schema: str, layout: Layout, worker_id: int, mark: str) -> list[str]:
-    template = Template(files(__package__).joinpath("sequence.sql").read_text("utf-8"))
-    text = template.substitute(
-        _constants(schema, layout),
-        worker=worker_id,
-        worker_bits=layout.run(worker_id, 0, 1).start,
-        mark=_literal(f"{schema}.{mark}"),
-        jumps=_literal(f"{schema}.{mark}_jumps"),
-    )
-    return [statement.strip() for statement in text.split("\n\n")[1:]]
+    text = files(__package__).joinpath("sequence.sql").read_text("utf-8")
+    _, jump, *definitions = map(Template, text.strip().split("\n\n"))
+    values = _constants(schema, layout) | {
+        "worker": worker_id,
+        "worker_bits": layout.run(worker_id, 0, 1).start,
+        "mark": _literal(f"{schema}.{mark}"),
+        "jumps": _literal(f"{schema}.{mark}_jumps"),
+    }
+    return [each.substitute(values, jump=jump.substitute(values)) for each in definitions]
 
 
 def refusing_functions(schema: str, why: str) -> list[str]:

@@ -104,7 +104,8 @@ def is_right(sequence: Sequence, ledger: Ledger, options: Options) -> bool:
 def _close(cursor: Any, schema: str, ledger: Ledger, found: list[Sequence]) -> None:
     """Drop the sequences, and give back the positions that they never handed out."""
     marks = {}
-    cursor.execute(f"DROP FUNCTION IF EXISTS {schema}.django_snowflake_raise_mark")
+    for name in ("raise_mark", "grant"):  # They run as their owner, who must own the sequences.
+        cursor.execute(f"DROP FUNCTION IF EXISTS {schema}.django_snowflake_{name}")
     for sequence in found:
         # Whoever issues takes this one first, so we wait for them all, and keep the rest out.
         cursor.execute(f"DROP SEQUENCE IF EXISTS {schema}.{sequence.name}_jumps")
