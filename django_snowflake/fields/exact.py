@@ -18,9 +18,9 @@ from ..ids.parsing import AVOID_ROUNDING, MAX_ID, brief, is_integer, parse_id
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
 
-    # From these defaults, django-stubs learns what a model's attribute takes and gives.
-    Takes = TypeVar("Takes", contravariant=True, default=int | str | None)
-    Gives = TypeVar("Gives", covariant=True, default=int)
+    # Left open, django-stubs fills these in from the Django field, and adds None for `null=True`.
+    Takes = TypeVar("Takes", contravariant=True, default=Any)
+    Gives = TypeVar("Gives", covariant=True, default=Any)
     _Base = models.BigIntegerField
 else:
     from typing import TypeVar
