@@ -24,11 +24,11 @@ def test_a_lock_file_that_only_another_user_may_write(project, farm):
     folder.chmod(0o777)
     (folder / "k.lock").touch(0o444)
     script = """
-        import fcntl, os, sys
+        import codecs, fcntl, os, sys
         from django_snowflake.stores.file import FileStore
 
         if os.geteuid() == 0:
-            "".encode("ascii")  # Loaded while Python's own files can still be read.
+            codecs.lookup("ascii")  # Loaded while Python's own files can still be read.
             os.seteuid(65534)
         store = FileStore(f"file://{sys.argv[1]}", 1)
         with open(f"{sys.argv[1]}/k.lock") as held:
