@@ -62,7 +62,7 @@ GUARDS = {
         "core/generator.py",
         "with unless_held(self._lock):\n            for _ in",
         "if True:\n            for _ in",
-        "test_fifty_threads and False",
+        "test_one_thread_at_a_time_takes_from_a_grant",
     ),
     "free-threaded-build": Guard(
         "core/outlet.py",

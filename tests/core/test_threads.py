@@ -3,11 +3,13 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
-from django_snowflake import next_id, next_ids, next_value, next_values
+from django_snowflake import next_id, next_ids, next_value, next_values, stats
 from django_snowflake.core import generator, outlet
+from django_snowflake.core.clock import Timeline
 from django_snowflake.stores.memory import MemoryStore
 from tests.conftest import wait_until_idle
 from tests.simulation import strictly_increasing
@@ -52,6 +54,23 @@ def test_fifty_threads(settings, monkeypatch, worker_id, locked):
         return ids
 
     assert len(in_threads(50, work)) == 250_000
+
+
+def test_one_thread_at_a_time_takes_from_a_grant(monkeypatch):
+    """Each waits inside for the other, since fifty threads meet there only by chance."""
+    inside, met, now = threading.Barrier(2, timeout=2), [], Timeline.now
+
+    def now_once_both_are_in(timeline):
+        with suppress(threading.BrokenBarrierError):
+            met.append(inside.wait())
+        return now(timeline)
+
+    assert stats()["issued"] == 0
+    monkeypatch.setattr(Timeline, "now", now_once_both_are_in)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.submit(next_id), pool.submit(next_id)
+    assert not met
+    assert first.result() != second.result()
 
 
 def test_five_hundred_threads_on_a_step_of_ten(settings):
